@@ -1,0 +1,63 @@
+"""Array types, and the checks that turn a caller's array into one of them."""
+
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from samevoice.errors import SamevoiceError
+
+Floats = NDArray[np.float32]
+Doubles = NDArray[np.float64]
+Indices = NDArray[np.int32]
+Flags = NDArray[np.bool_]
+Arrays = dict[str, NDArray[Any]]
+"""What a model saves: its arrays, by name."""
+
+Scalar = TypeVar("Scalar", bound=np.generic)
+
+
+def as_array(
+    values: ArrayLike, dtype: type[Scalar], shape: tuple[int | None, ...], name: str
+) -> NDArray[Scalar]:
+    """Return a C-ordered array of this type and shape (None: any length), copying only if needed."""
+    try:
+        array = np.asarray(values)
+    except ValueError as error:
+        raise SamevoiceError(f"{name} must be a rectangular array of numbers") from error
+    if array.dtype.kind not in "biuf":
+        raise SamevoiceError(f"{name} must be real numbers, not {array.dtype}")
+    if array.ndim != len(shape) or any(
+        expected not in (None, length) for expected, length in zip(shape, array.shape, strict=True)
+    ):
+        wanted = ", ".join("any" if length is None else str(length) for length in shape)
+        raise SamevoiceError(f"{name} must have shape ({wanted}), not {array.shape}")
+    with np.errstate(over="ignore"):  # overflow gives infinity, which the finite checks report
+        return np.require(array, dtype, ["C", "A", "E"])
+
+
+def as_finite(
+    values: ArrayLike, dtype: type[Scalar], shape: tuple[int | None, ...], name: str
+) -> NDArray[Scalar]:
+    """As `as_array`, and refuse NaN and infinity."""
+    array = as_array(values, dtype, shape, name)
+    finite = np.isfinite(array)
+    if not finite.all():
+        position = [int(index) for index in np.unravel_index(finite.argmin(), array.shape)]
+        raise SamevoiceError(f"{name} must be finite, but there is {array[tuple(position)]} at {position}")
+    return array
+
+
+def as_frames(frames: ArrayLike, dims: int | None = None) -> Floats:
+    """Return float32 (frames, dims) for a kernel, which finds NaN itself as it reads."""
+    array = as_array(frames, np.float32, (None, dims), "features")
+    if array.size == 0:
+        raise SamevoiceError(f"features must hold at least one frame, but have shape {array.shape}")
+    return array
+
+
+def frozen(array: NDArray[Scalar]) -> NDArray[Scalar]:
+    """Return a read-only copy, so that neither side can change a model later."""
+    copy = array.copy()
+    copy.flags.writeable = False
+    return copy

@@ -1,0 +1,1 @@
+"""Files in and out: audio, data sets, trial and score lists, systems and voiceprints."""

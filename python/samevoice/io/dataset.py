@@ -1,0 +1,103 @@
+"""A labelled collection of recordings, from any of the layouts that corpora come in."""
+
+import os
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Self, overload
+
+from samevoice.errors import SamevoiceError
+from samevoice.io.kaldi_directory import read_kaldi_directory
+from samevoice.io.manifest import read_manifest
+from samevoice.io.reading import reading
+from samevoice.io.speaker_folders import read_speaker_folders
+from samevoice.io.utterance import Utterance
+
+__all__ = ["Dataset", "DatasetSource", "Utterance", "as_dataset"]
+
+
+class Dataset(Sequence[Utterance]):
+    """An immutable sequence of utterances with unique ids."""
+
+    def __init__(
+        self, utterances: Iterable[Utterance], name: str = "data set", trials_path: Path | None = None
+    ) -> None:
+        self._utterances = tuple(utterances)
+        self._name = name
+        self._trials_path = trials_path
+        for utterance in self._utterances:
+            if not isinstance(utterance, Utterance):
+                raise SamevoiceError(f"{name}: holds a {type(utterance).__name__}; pass Utterance objects")
+        for repeated, count in Counter(utterance.id for utterance in self._utterances).most_common(1):
+            if count > 1:
+                raise SamevoiceError(
+                    f"{name}: {count} utterances have the id {repeated!r}; give each its own"
+                )
+
+    @classmethod
+    def read(cls, path: str | os.PathLike[str]) -> Self:
+        """Read a folder of speaker folders, a Kaldi data directory or a CSV file. Opens no audio."""
+        path = Path(path)
+        with reading(path):
+            if not path.exists():
+                raise SamevoiceError(f"{path}: no such folder or file; check the path")
+            if not path.is_dir():
+                return cls(read_manifest(path), str(path))
+            is_kaldi = (path / "wav.scp").exists()
+            utterances = read_kaldi_directory(path) if is_kaldi else read_speaker_folders(path)
+            if not utterances:
+                raise SamevoiceError(f"{path}: lists no utterances; check wav.scp and utt2spk")
+            return cls(utterances, str(path), path / "trials" if (path / "trials").is_file() else None)
+
+    @property
+    def name(self) -> str:
+        """What messages call it."""
+        return self._name
+
+    @property
+    def trials_path(self) -> Path | None:
+        """The file `trials` in the directory that it was read from, if there is one."""
+        return self._trials_path
+
+    def by_speaker(self) -> dict[str, list[Utterance]]:
+        """Return each speaker's utterances, in order of appearance."""
+        speakers: dict[str, list[Utterance]] = {}
+        for utterance in self._utterances:
+            speakers.setdefault(utterance.speaker, []).append(utterance)
+        return speakers
+
+    def select(self, predicate: Callable[[Utterance], bool]) -> Self:
+        """Return the utterances for which `predicate` is true."""
+        return type(self)(filter(predicate, self._utterances), self._name, self._trials_path)
+
+    @overload
+    def __getitem__(self, index: int) -> Utterance: ...
+    @overload
+    def __getitem__(self, index: slice) -> Self: ...
+    def __getitem__(self, index: int | slice) -> Utterance | Self:
+        if isinstance(index, slice):
+            return type(self)(self._utterances[index], self._name, self._trials_path)
+        return self._utterances[index]
+
+    def __iter__(self) -> Iterator[Utterance]:
+        return iter(self._utterances)
+
+    def __len__(self) -> int:
+        return len(self._utterances)
+
+    def __repr__(self) -> str:
+        return f"<Dataset {self._name!r}: {len(self):,} utterances of {len(self.by_speaker()):,} speakers>"
+
+
+DatasetSource = str | os.PathLike[str] | Iterable[Utterance]
+
+
+def as_dataset(source: DatasetSource) -> Dataset:
+    """Return whatever a caller passed as data as a `Dataset`."""
+    if isinstance(source, Dataset):
+        return source
+    if isinstance(source, str | os.PathLike):
+        return Dataset.read(source)
+    if isinstance(source, Iterable):
+        return Dataset(source)
+    raise SamevoiceError(f"data must be a path or utterances, not {type(source).__name__}")

@@ -1,0 +1,160 @@
+"""The (enrollment, test) columns that trial lists and score lists share."""
+
+import os
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import count
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from samevoice.arrays import Indices, as_array, frozen
+from samevoice.errors import SamevoiceError
+from samevoice.io.output import atomic_write
+from samevoice.io.tables import MAX_ROWS, Batch, Table, quoted
+
+PAIR_HEADINGS = {
+    "enroll": [
+        stem + suffix
+        for stem in ("enroll", "enrol", "enrollment", "enrolment", "model", "reference", "speaker")
+        for suffix in ("", "id", "file", "path", "wav", "utt", "utterance")
+    ]
+    + [stem + "1" for stem in ("file", "path", "wav", "audio", "utt", "utterance", "id")],
+    "test": [
+        stem + suffix
+        for stem in ("test", "segment", "probe", "query", "utterance", "utt")
+        for suffix in ("", "id", "file", "path", "wav", "utt", "utterance", "segment")
+    ]
+    + [stem + "2" for stem in ("file", "path", "wav", "audio", "utt", "utterance", "id")],
+}
+ROWS_AT_ONCE = 2**16
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Pairs:
+    """Row i pairs `enroll_ids[enroll[i]]` with `test_ids[test[i]]`, so a row takes eight bytes."""
+
+    enroll_ids: tuple[str, ...]
+    test_ids: tuple[str, ...]
+    enroll: Indices
+    test: Indices
+
+    def __post_init__(self) -> None:
+        for side in ("enroll", "test"):
+            ids = tuple(getattr(self, f"{side}_ids"))
+            indices = as_array(getattr(self, side), np.int32, (len(self.enroll),), f"{side} indices")
+            if len(set(ids)) != len(ids):
+                raise SamevoiceError(f"{side} ids must all differ")
+            if len(indices) and not 0 <= indices.min() <= indices.max() < len(ids):
+                raise SamevoiceError(f"{side} indices must be from 0 to {len(ids) - 1}")
+            object.__setattr__(self, f"{side}_ids", ids)
+            object.__setattr__(self, side, frozen(indices))
+
+    @classmethod
+    def product(cls, enroll_ids: Iterable[str], test_ids: Iterable[str]) -> Self:
+        """Every enrollment against every test, in the order of an (enrollments, tests) matrix."""
+        enroll_ids, test_ids = tuple(enroll_ids), tuple(test_ids)
+        shape = (len(enroll_ids), len(test_ids))
+        if shape[0] * shape[1] > MAX_ROWS:
+            raise SamevoiceError(
+                f"{shape[0]:,} enrollments by {shape[1]:,} tests is over {MAX_ROWS:,} trials; give a trial list"
+            )
+        enroll, test = np.indices(shape, np.int32).reshape(2, -1)
+        return cls(enroll_ids, test_ids, enroll, test)
+
+    def __len__(self) -> int:
+        return len(self.enroll)
+
+    def __getitem__(self, row: int) -> tuple[str, str]:
+        return self.enroll_ids[self.enroll[row]], self.test_ids[self.test[row]]
+
+    def __iter__(self) -> Iterator[tuple[str, str]]:
+        return zip(_look_up(self.enroll_ids, self.enroll), _look_up(self.test_ids, self.test), strict=True)
+
+    def __repr__(self) -> str:
+        return (
+            f"<Pairs: {len(self):,} of {len(self.enroll_ids):,} enrollments and {len(self.test_ids):,} tests>"
+        )
+
+
+class PairIndex:
+    """Finds rows by their ids, after one sort."""
+
+    def __init__(self, pairs: Pairs) -> None:
+        self._enroll = {name: index for index, name in enumerate(pairs.enroll_ids)}
+        self._test = {name: index for index, name in enumerate(pairs.test_ids)}
+        keys = pairs.enroll.astype(np.int64) * len(self._test) + pairs.test
+        self._rows = np.argsort(keys).astype(np.int32)
+        self._keys = keys[self._rows]
+
+    def find(self, wanted: Pairs) -> Indices:
+        """Return a row for each wanted pair, or -1."""
+        if not len(self._keys):
+            return np.full(len(wanted), -1, np.int32)
+        enroll = np.array([self._enroll.get(name, -1) for name in wanted.enroll_ids], np.int64)[wanted.enroll]
+        test = np.array([self._test.get(name, -1) for name in wanted.test_ids], np.int32)[wanted.test]
+        keys = np.where((enroll < 0) | (test < 0), -1, enroll * len(self._test) + test)
+        order = np.argsort(keys)  # searching in order is several times quicker, for the cache's sake
+        keys = keys[order]
+        places = np.searchsorted(self._keys, keys).clip(max=len(self._keys) - 1)
+        rows = np.empty(len(keys), np.int32)
+        rows[order] = np.where(self._keys[places] == keys, self._rows[places], -1)
+        return rows
+
+    def conflict(self, values: NDArray[Any]) -> tuple[int, int] | None:
+        """Return two rows that give one pair different values, if there are any."""
+        repeats = np.flatnonzero(self._keys[1:] == self._keys[:-1])
+        for place in repeats[values[self._rows[repeats]] != values[self._rows[repeats + 1]]][:1]:
+            first, second = sorted(self._rows[place : place + 2].tolist())
+            return first, second
+        return None
+
+
+class CodedColumn:
+    """A column of a table, gathered as its different fields and an index for each row."""
+
+    def __init__(self, table: Table, position: int) -> None:
+        self._table = table
+        self._position = position
+        self._codes: dict[str, int] = defaultdict(count().__next__)
+        self._batches = [np.empty(0, np.int32)]
+
+    def add(self, batch: Batch) -> None:
+        fields = batch.columns[self._position]
+        self._batches.append(np.fromiter(map(self._codes.__getitem__, fields), np.int32, len(fields)))
+        if "" in self._codes:
+            raise self._table.error(
+                batch.lines[fields.index("")], f"field {self._position + 1} is empty; fill it in"
+            )
+
+    @property
+    def fields(self) -> tuple[str, ...]:
+        return tuple(self._codes)
+
+    @property
+    def indices(self) -> Indices:
+        return np.concatenate(self._batches)
+
+
+def write_rows(
+    path: str | os.PathLike[str], pairs: Pairs, last_column: Callable[[slice], Iterable[str]] | None
+) -> None:
+    """Write `enroll test` lines, each ending in its field of `last_column(rows)`."""
+    enroll_ids = [quoted(name) for name in pairs.enroll_ids]
+    test_ids = [quoted(name) for name in pairs.test_ids]
+    with atomic_write(path) as file:
+        for first in range(0, len(pairs), ROWS_AT_ONCE):
+            rows = slice(first, first + ROWS_AT_ONCE)
+            columns: list[Iterable[str]] = [
+                _look_up(enroll_ids, pairs.enroll[rows]),
+                _look_up(test_ids, pairs.test[rows]),
+            ]
+            if last_column:
+                columns.append(last_column(rows))
+            file.write("\n".join(map(" ".join, zip(*columns, strict=True))).encode() + b"\n")
+
+
+def _look_up(ids: Sequence[str], indices: Indices) -> Iterator[str]:
+    return map(ids.__getitem__, indices.data)

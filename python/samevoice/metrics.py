@@ -212,7 +212,7 @@ class _PairCounts:
         """Map (speakers, resamples) weights to (resamples, thresholds) weights of rejected trials."""
         partners = np.pad(weights, [(0, 1), (0, 0)], constant_values=1)
         totals = [np.einsum("sr,sr->r", band @ partners, weights) for band in self._bands]
-        return np.asarray(np.cumsum(totals, axis=0, dtype=np.float64).T)
+        return np.cumsum(totals, axis=0, dtype=np.float64).T
 
 
 def _thresholds_around_eer(curve: DetCurve) -> Doubles:
@@ -220,7 +220,7 @@ def _thresholds_around_eer(curve: DetCurve) -> Doubles:
     steps = np.geomspace(1e-4, 1, 24)
     after = np.searchsorted(curve.misses - curve.false_accepts, [*-steps, *steps]).clip(min=1)
     # With the points on both sides of each step, a jump over tied scores stays where it is.
-    return curve.thresholds[np.union1d(after - 1, after)]
+    return np.asarray(curve.thresholds[np.union1d(after - 1, after)])
 
 
 def _number_speakers(enroll: ArrayLike, test: ArrayLike, trials: int) -> tuple[NDArray[np.intp], int]:

@@ -1,0 +1,113 @@
+"""Pictures of results, as Matplotlib figures: call `.savefig(path)`, or restyle their `.axes` first.
+
+Nothing here uses pyplot, so it needs no display and changes no global setting.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from numpy.typing import ArrayLike, NDArray
+from scipy.special import ndtr, ndtri
+
+from samevoice.arrays import Doubles, as_finite
+from samevoice.errors import SamevoiceError
+from samevoice.metrics import DetCurve
+
+_TICKS = np.array([0.001, 0.01, 0.1, 0.5, 1, 2, 5, 10, 20, 40, 60, 80, 95, 99]) / 100
+_DASHES = ("-", "--", "-.", ":")  # curves stay distinct in gray print
+_EDGE = 1e-9  # rates of 0 and 1 are at infinity on a probit axis, so they are drawn here, out of view
+
+
+def det(curves: Mapping[str, DetCurve], title: str | None = None) -> Figure:
+    """Draw named DET curves, each with a dot at its EER.
+
+    The axes are probit, on which Gaussian scores give straight lines. Their data are fractions.
+    """
+    if not curves:
+        raise SamevoiceError("a DET plot needs at least one curve")
+    figure, axes = _figure((5.5, 5.5), title, "False accepts", "Misses")
+    eers = {name: curve.eer() for name, curve in curves.items()}
+    ticks = _det_ticks(min(eers.values()), max(eers.values()))
+    axes.set_xscale("function", functions=(_probit, ndtr))
+    axes.set_yscale("function", functions=(_probit, ndtr))
+    for axis in axes.xaxis, axes.yaxis:
+        axis.set_ticks(ticks, [f"{100 * tick:g}%" for tick in ticks], fontsize="small")
+    axes.set(xlim=ticks[[0, -1]], ylim=ticks[[0, -1]], box_aspect=1)
+    axes.plot([0, 1], [0, 1], color="0.75", linewidth=0.8)
+
+    entries: dict[str, Artist] = {}
+    for index, (name, curve) in enumerate(curves.items()):
+        points, eer = _visible_points(curve), eers[name]
+        (line,) = axes.plot(curve.false_accepts[points], curve.misses[points], _DASHES[index % len(_DASHES)])
+        axes.plot(eer, eer, "o", color=line.get_color(), markersize=5)
+        entries[f"{name} (EER {eer:.2%})"] = line
+    legend = axes.legend(entries.values(), [""] * len(entries), loc="upper right", fontsize="small")
+    # Set afterwards, as Matplotlib may drop a label that starts with "_" and reads "$x$" as math.
+    for text, label in zip(legend.get_texts(), entries, strict=True):
+        text.set(text=label, parse_math=False)
+    return figure
+
+
+def timeline(
+    times: ArrayLike,
+    scores: ArrayLike,
+    *,
+    threshold: float | None = None,
+    segments: Iterable[Sequence[float]] = (),
+    title: str | None = None,
+) -> Figure:
+    """Draw a target's score through a recording.
+
+    Args:
+        times, scores: (windows,) the time of each window in seconds, and its score.
+        threshold: drawn as a dashed line.
+        segments: where the target speaks, shaded. Each starts with its start and end in seconds.
+    """
+    times = as_finite(times, np.float64, (None,), "times")
+    scores = as_finite(scores, np.float64, times.shape, "scores")
+    figure, axes = _figure((9, 3), title, "Time (s)", "Score")
+    axes.plot(times, scores, marker="o" if len(times) == 1 else "", label="Score")
+    if threshold is not None:
+        axes.axhline(threshold, color="C3", linestyle="--", linewidth=1, label="Threshold")
+    if spans := [(segment[0], segment[1] - segment[0]) for segment in segments]:
+        full_height = axes.get_xaxis_transform()
+        axes.broken_barh(
+            spans, (0, 1), transform=full_height, facecolor="C2", alpha=0.2, label="Target speaks"
+        )
+    axes.margins(x=0)
+    figure.legend(loc="outside lower right", ncols=3, frameon=False, fontsize="small")
+    return figure
+
+
+def _figure(inches: tuple[float, float], title: str | None, across: str, up: str) -> tuple[Figure, Axes]:
+    figure = Figure(figsize=inches, dpi=150, layout="constrained")
+    axes = figure.add_subplot(xlabel=across, ylabel=up, axisbelow=True)
+    axes.set_title(title or "", parse_math=False)
+    axes.grid(color="0.9")
+    return figure, axes
+
+
+def _probit(rates: ArrayLike) -> Doubles:
+    return np.asarray(ndtri(np.clip(rates, _EDGE, 1 - _EDGE)))
+
+
+def _det_ticks(best_eer: float, worst_eer: float) -> Doubles:
+    """Return ticks from 0.1% to 40%, or further if an EER would be near an edge."""
+    low, high = min(best_eer / 5, 0.001), max(worst_eer * 2.5, 0.4)
+    first, last = np.searchsorted(_TICKS, low, side="right") - 1, np.searchsorted(_TICKS, high)
+    ticks: Doubles = _TICKS[max(first, 0) : last + 1]
+    crowded = ticks[0] < 0.001 or ticks[-1] > 0.6
+    return np.setdiff1d(ticks, [0.005, 0.02] if crowded else [])
+
+
+def _visible_points(curve: DetCurve) -> NDArray[np.intp]:
+    """Return the indices on both sides of each place where the curve enters a new pixel, roughly."""
+    grid = ndtr(np.linspace(_probit(_EDGE), _probit(1 - _EDGE), 2000))
+    count = len(curve.misses)
+    after = np.union1d(
+        np.searchsorted(curve.misses, grid), count - np.searchsorted(curve.false_accepts[::-1], grid)
+    )
+    return np.unique([0, *(after - 1), *after, count - 1])

@@ -1,0 +1,72 @@
+import io
+
+import matplotlib as mpl
+import numpy as np
+import pytest
+from scipy.special import ndtri
+
+from samevoice import metrics, plots
+from samevoice.errors import SamevoiceError
+
+
+def gaussian_curve(separation, trials=2000):
+    is_target = np.arange(trials) % 2
+    return metrics.det_curve(np.random.default_rng(0).normal(separation * is_target), is_target)
+
+
+def as_svg(figure):
+    file = io.StringIO()
+    with mpl.rc_context({"svg.fonttype": "none"}):
+        figure.savefig(file, format="svg")
+    return file.getvalue()
+
+
+def test_a_long_curve_is_thinned_but_keeps_its_shape():
+    curve = gaussian_curve(3, trials=300_000)
+    _, line, dot = plots.det({"system": curve}).axes[0].lines
+    false_accepts, misses = line.get_data()
+    assert len(misses) < 8000
+    assert dot.get_xydata().tolist() == [[curve.eer(), curve.eer()]]
+    drawn = np.interp(curve.misses - curve.false_accepts, misses - false_accepts, misses)
+    inside = (curve.misses > 0) & (curve.misses < 1)
+    np.testing.assert_allclose(ndtri(drawn[inside]), ndtri(curve.misses[inside]), atol=0.01)
+
+
+def test_both_axes_are_probit():
+    axes = plots.det({"system": gaussian_curve(3)}).axes[0]
+    for axis in axes.xaxis, axes.yaxis:
+        assert axis.get_transform().transform([0.01, 0.3]) == pytest.approx(ndtri([0.01, 0.3]))
+        assert axis.get_ticklabels()[0].get_text() == "0.1%"
+
+
+@pytest.mark.parametrize("separation", [0, 3, 6])
+def test_the_eer_is_in_view(separation):
+    curve = gaussian_curve(separation, trials=20_000)
+    low, high = plots.det({"system": curve}).axes[0].get_xlim()
+    assert low < curve.eer() < high
+
+
+def test_names_stay_text_even_for_perfect_and_tied_scores():
+    perfect, tied = metrics.det_curve([0, 1], [0, 1]), metrics.det_curve([1, 1], [0, 1])
+    svg = as_svg(plots.det({"$x$": perfect, "_a": tied}, title=r"$\nonsense$"))
+    for text in ("$x$ (EER 0.00%)", "_a (EER 50.00%)", r"$\nonsense$"):
+        assert f">{text}</text>" in svg
+
+
+def test_a_timeline_shows_scores_threshold_and_segments():
+    figure = plots.timeline([0, 5, 9], [11, 14, 12], threshold=13, segments=[(3, 6), (7, 8)], title="$x$")
+    axes = figure.axes[0]
+    assert [list(line.get_ydata()) for line in axes.lines] == [[11, 14, 12], [13, 13]]
+    assert [tuple(path.get_extents().intervalx) for path in axes.collections[0].get_paths()] == [
+        (3, 6),
+        (7, 8),
+    ]
+    assert axes.get_ylim()[0] > 10  # the shading does not stretch the axis
+    assert ">$x$</text>" in as_svg(figure)
+
+
+def test_mistakes_are_explained():
+    with pytest.raises(SamevoiceError, match="at least one curve"):
+        plots.det({})
+    with pytest.raises(SamevoiceError, match=r"shape \(2\), not \(3,\)"):
+        plots.timeline([0, 1], [0, 1, 2])

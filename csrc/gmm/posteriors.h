@@ -1,0 +1,103 @@
+// Component posteriors for a tile of 64 frames, as a bit mask of the frames that count for each component.
+#pragma once
+
+#include "gmm/panel.h"
+
+namespace samevoice {
+inline namespace SAMEVOICE_TARGET {
+
+class Posteriors {
+ public:
+  static constexpr size_t kFrames = 64, kVectors = kFrames / kLanes;
+  // Posteriors below this share of the frame's largest are dropped, and the rest still add up to one.
+  static constexpr float kSmallestShare = 1e-5f;
+
+  explicit Posteriors(const Mixture& mixture)
+      : mixture_(mixture),
+        panel_(mixture),
+        shares_(mixture.offsets.size() * kFrames),
+        masks_(mixture.size),
+        columns_(mixture.dims * kVectors) {}
+
+  // Takes kFrames frames, from `first` on, and returns their total log-likelihood.
+  double compute(Frames frames, size_t first) {
+    std::ranges::fill(masks_, 0);
+    float log_likelihoods[kFrames];
+    for (size_t v = 0; v < kVectors; v += Panel::kVectors) {
+      panel_.read(frames, first + v * kLanes);
+      compute_panel(v, log_likelihoods);
+    }
+    const size_t count = std::min(kFrames, frames.rows - first);
+    present_ = ~uint64_t{0} >> (kFrames - count);
+    double total = 0;
+    for (size_t t = 0; t < count; ++t) total += log_likelihoods[t];
+    return total;
+  }
+
+  // Calls `job(t, share)` for the frames that count for component k. The posterior is share · scale.
+  template <class Job>
+  XSIMD_INLINE void for_each_frame(size_t k, Job&& job) const {
+    for (uint64_t mask = masks_[k] & present_; mask; mask &= mask - 1) {
+      const size_t t = std::countr_zero(mask);
+      job(t, Floats(shares_[k * kFrames + t]));
+    }
+  }
+
+  bool any_frame(size_t k) const { return masks_[k] != 0; }
+  Floats scale(size_t v) const { return scales_[v]; }
+  // Dimension d of vector v's frames, centered.
+  Floats column(size_t d, size_t v) const { return columns_[d * kVectors + v]; }
+
+ private:
+  void compute_panel(size_t first_vector, float* log_likelihoods) {
+    float* const shares = &shares_[first_vector * kLanes];
+    Floats lowest[Panel::kVectors], totals[Panel::kVectors], kept[Panel::kVectors];
+    std::ranges::fill(lowest, kLargestCost);
+    for (size_t k = 0; k < mixture_.size; k += Mixture::kGroup) {
+      Panel::Costs costs;
+      panel_.compute(k, costs);
+      SAMEVOICE_UNROLL
+      for (size_t v = 0; v < Panel::kVectors; ++v) {
+        lowest[v] = xsimd::min(lowest[v], lowest_of(costs[v]));
+        SAMEVOICE_UNROLL
+        for (size_t c = 0; c < Mixture::kGroup; ++c)
+          store(shares + (k + c) * kFrames + v * kLanes, costs[v][c]);
+      }
+    }
+
+    std::ranges::fill(totals, 0.f);
+    std::ranges::fill(kept, 0.f);
+    for (size_t k = 0, size = mixture_.size; k < size; ++k) {
+      uint64_t mask = 0;
+      SAMEVOICE_UNROLL
+      for (size_t v = 0; v < Panel::kVectors; ++v) {
+        float* const slot = shares + k * kFrames + v * kLanes;
+        const Floats share = power_of_two(lowest[v] - load(slot));
+        const auto counts = share > kSmallestShare;
+        store(slot, share);
+        totals[v] += share;
+        kept[v] = xsimd::select(counts, kept[v] + share, kept[v]);
+        mask |= counts.mask() << v * kLanes;
+      }
+      masks_[k] |= mask << first_vector * kLanes;
+    }
+
+    for (size_t v = 0, at = first_vector; v < Panel::kVectors; ++v, ++at) {
+      panel_.require_finite(lowest[v], v);
+      store(log_likelihoods + at * kLanes, panel_.log_likelihood(lowest[v], totals[v]));
+      scales_[at] = 1.f / kept[v];
+      for (size_t d = 0; d < mixture_.dims; ++d) columns_[d * kVectors + at] = panel_.column(d, v);
+    }
+  }
+
+  const Mixture& mixture_;
+  Panel panel_;
+  Buffer<float> shares_;         // (components, kFrames)
+  std::vector<uint64_t> masks_;  // (components,)
+  Buffer<Floats> columns_;       // (dims, kVectors)
+  Floats scales_[kVectors];
+  uint64_t present_ = 0;
+};
+
+}  // namespace SAMEVOICE_TARGET
+}  // namespace samevoice

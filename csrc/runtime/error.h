@@ -1,0 +1,22 @@
+#pragma once
+
+#include <sstream>
+#include <stdexcept>
+
+namespace samevoice {
+
+// A fault in what the caller gave. Python sees it as SamevoiceError.
+struct InputError : std::invalid_argument {
+  using std::invalid_argument::invalid_argument;
+};
+
+// Throws an InputError made of `parts` unless `condition` holds.
+template <class... Parts>
+void require(bool condition, const Parts&... parts) {
+  if (condition) return;
+  std::ostringstream message;
+  (message << ... << parts);
+  throw InputError(message.str());
+}
+
+}  // namespace samevoice

@@ -1,0 +1,1 @@
+from samevoice import features, fmllr, gmm, ivector

@@ -56,8 +56,15 @@ def as_frames(frames: ArrayLike, dims: int | None = None) -> Floats:
     return array
 
 
+def as_finite_frames(frames: ArrayLike, dims: int | None = None) -> Floats:
+    """As `as_frames`, for code that would pass NaN on."""
+    return as_finite(as_frames(frames, dims), np.float32, (None, None), "features")
+
+
 def frozen(array: NDArray[Scalar]) -> NDArray[Scalar]:
     """Return a read-only copy, so that neither side can change a model later."""
+    if array.flags.owndata and not array.flags.writeable:
+        return array
     copy = array.copy()
     copy.flags.writeable = False
     return copy

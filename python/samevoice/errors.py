@@ -11,3 +11,10 @@ class NoSpeechError(SamevoiceError):
 
 class SamevoiceWarning(UserWarning):
     """The job went on, but the user should know how."""
+
+
+def require_range(name: str, value: float, lowest: float, highest: float = float("inf")) -> None:
+    """Refuse a setting outside these bounds, or NaN."""
+    if not lowest <= value <= highest:
+        bounds = f"at least {lowest:g}" if highest == float("inf") else f"between {lowest:g} and {highest:g}"
+        raise SamevoiceError(f"{name} must be {bounds}, not {value}")

@@ -1,0 +1,67 @@
+"""Channel compensation. A linear channel adds a constant to the cepstra, and each of these removes it.
+
+All take and return (frames, dims).
+"""
+
+from functools import lru_cache
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from samevoice import _core
+from samevoice.arrays import Floats, as_array, as_finite, as_finite_frames, as_frames
+from samevoice.errors import SamevoiceError, require_range
+
+LONGEST_WINDOW = 1 << 31
+
+
+def sliding_cms(frames: ArrayLike, window: int = 500, *, normalize_variance: bool = False) -> Floats:
+    """The box-car filter: subtract the mean of the `window` frames around each frame.
+
+    Frames near the ends take the nearest whole window. The cost does not depend on the window.
+    """
+    require_range("window", window, 1, LONGEST_WINDOW)
+    return _core.sliding_mean(as_frames(frames), window, normalize_variance)
+
+
+def cms(frames: ArrayLike, *, speech: ArrayLike | None = None, normalize_variance: bool = False) -> Floats:
+    """Subtract the mean of the whole recording, or of the frames that the flags in `speech` mark."""
+    frames = as_finite_frames(frames)
+    counted = frames if speech is None else frames[as_array(speech, np.bool_, (len(frames),), "speech")]
+    if len(counted) == 0:
+        raise SamevoiceError("speech must mark at least one frame")
+    mean = counted.mean(axis=0, dtype=np.float64).astype(np.float32)
+    result: Floats = frames - mean
+    if normalize_variance:
+        variance = np.square(counted - mean).mean(axis=0, dtype=np.float64)
+        result /= np.sqrt(np.maximum(variance, 1e-10), dtype=np.float32)
+    return result
+
+
+def rasta(frames: ArrayLike, pole: float = 0.98) -> Floats:
+    """The RASTA band-pass filter, without its delay of two frames. It starts at rest, so it has to settle."""
+    require_range("pole", pole, 0, 0.999)
+    return _core.filter(as_finite_frames(frames), np.array([[-0.2, -0.1, 0, 0.1, 0.2]], np.float32), pole)
+
+
+def fir(frames: ArrayLike, taps: ArrayLike) -> Floats:
+    """Weigh the frames around each one: frame t becomes Σ_j taps[j] · frames[t + j - len(taps) // 2].
+
+    Past the ends, the first and last frames repeat.
+    """
+    return _core.filter(as_finite_frames(frames), as_finite(taps, np.float32, (None,), "taps")[None], 0)
+
+
+def warp(frames: ArrayLike, window: int = 300) -> Floats:
+    """Feature warping: replace each value by the normal quantile of its rank in a sliding window."""
+    require_range("window", window, 1, LONGEST_WINDOW)
+    frames = as_finite_frames(frames)
+    return _core.warp(frames, _quantiles(min(window, len(frames))))
+
+
+@lru_cache(maxsize=1024)
+def _quantiles(window: int) -> Floats:
+    """For (rank - ½) / window, with ranks in steps of a half, since ties share theirs."""
+    from scipy.special import ndtri
+
+    return np.asarray(ndtri(np.arange(1, 2 * window) / (2 * window)), np.float32)

@@ -1,0 +1,118 @@
+"""Mel-frequency cepstra, as Kaldi defines them."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from samevoice import _core
+from samevoice.arrays import Doubles, Floats, as_array
+from samevoice.errors import SamevoiceError, require_range
+
+Taper = Literal["povey", "hamming", "hann"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Mfcc:
+    """Turns samples into cepstra. The defaults are Kaldi's, without its dither."""
+
+    sample_rate: int = 16000
+    frame_ms: float = 25
+    shift_ms: float = 10
+    num_filters: int = 23
+    num_ceps: int = 13
+    """Counting c0."""
+    low_hz: float = 20
+    high_hz: float | None = None
+    """None is half the sample rate."""
+    preemphasis: float = 0.97
+    taper: Taper = "povey"
+    lifter: float = 22
+    """0 is none."""
+    use_energy: bool = True
+    """Put the frame's log energy in place of c0."""
+
+    def __post_init__(self) -> None:
+        require_range("sample_rate", self.sample_rate, 1000, 384_000)
+        require_range("frame_ms", self.frame_ms, 4, 500)
+        require_range("shift_ms", self.shift_ms, 1, self.frame_ms)
+        require_range("num_filters", self.num_filters, 1, 512)
+        require_range("num_ceps", self.num_ceps, 1, self.num_filters)
+        require_range("high_hz", self._top_hz, 1, self.sample_rate / 2)
+        require_range("low_hz", self.low_hz, 0, self._top_hz - 1)
+        require_range("preemphasis", self.preemphasis, 0, 1)
+        require_range("lifter", self.lifter, 0, 1000)
+        _plan(self)
+
+    def __call__(self, samples: ArrayLike) -> Floats:
+        """(samples,) as floats of full scale 1, or as int16 -> (frames, num_ceps). Only whole frames count."""
+        return self.with_energy(samples)[0]
+
+    def with_energy(self, samples: ArrayLike) -> tuple[Floats, Floats]:
+        """The cepstra, and each frame's log energy (frames,) in the units of 16-bit samples."""
+        floats = as_array(samples, np.float32, (None,), "samples")
+        kind = np.asarray(samples).dtype
+        if kind == np.int16:
+            floats = floats / np.float32(32768)
+        elif kind.kind != "f":
+            raise SamevoiceError(f"samples must be floats of full scale 1, or int16, not {kind}")
+        cepstra, log_energy = _plan(self).compute(floats)
+        if self.use_energy:
+            cepstra[:, 0] = log_energy
+        return cepstra, log_energy
+
+    @property
+    def frame_samples(self) -> int:
+        return int(self.sample_rate * self.frame_ms / 1000)
+
+    @property
+    def shift_samples(self) -> int:
+        return int(self.sample_rate * self.shift_ms / 1000)
+
+    @property
+    def _top_hz(self) -> float:
+        return self.sample_rate / 2 if self.high_hz is None else self.high_hz
+
+
+@lru_cache(maxsize=32)
+def _plan(mfcc: Mfcc) -> _core.MfccPlan:
+    window, filters, cosines = (table(mfcc).astype(np.float32) for table in (_window, _filters, _cosines))
+    return _core.MfccPlan(window, mfcc.shift_samples, mfcc.preemphasis, filters, cosines)
+
+
+def _window(mfcc: Mfcc) -> Doubles:
+    hann = np.hanning(mfcc.frame_samples)
+    tapers = {"povey": hann**0.85, "hamming": 0.08 + 0.92 * hann, "hann": hann}
+    if mfcc.taper not in tapers:
+        raise SamevoiceError(f"taper must be one of {', '.join(tapers)}, not {mfcc.taper!r}")
+    return np.asarray(tapers[mfcc.taper], np.float64)
+
+
+def _filters(mfcc: Mfcc) -> Doubles:
+    """(filters, bins): triangles that are evenly spaced on the mel scale."""
+
+    def mel(hertz: ArrayLike) -> Doubles:
+        return np.log1p(np.divide(hertz, 700), dtype=np.float64)
+
+    size = 1 << (mfcc.frame_samples - 1).bit_length()
+    bins = mel(np.arange(size // 2) * mfcc.sample_rate / size)
+    peaks, spacing = np.linspace(mel(mfcc.low_hz), mel(mfcc._top_hz), mfcc.num_filters + 2, retstep=True)
+    filters: Doubles = np.maximum(1 - abs(bins - peaks[1:-1, None]) / spacing, 0)
+    if not (filters.max(axis=1) > 1e-6).all():
+        raise SamevoiceError(
+            f"{mfcc.num_filters} filters are too narrow for frames of {mfcc.frame_ms:g} ms; use fewer filters"
+        )
+    return filters
+
+
+def _cosines(mfcc: Mfcc) -> Doubles:
+    """(cepstra, filters): the orthonormal DCT-II, liftered."""
+    order, size = np.arange(mfcc.num_ceps)[:, None], mfcc.num_filters
+    cosines: Doubles = np.sqrt(np.where(order, 2, 1) / size) * np.cos(
+        np.pi / size * order * (np.arange(size) + 0.5)
+    )
+    if mfcc.lifter:
+        cosines *= 1 + mfcc.lifter / 2 * np.sin(np.pi * order / mfcc.lifter)
+    return cosines

@@ -4,6 +4,7 @@ import io
 import math
 import os
 import stat
+from abc import abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -18,7 +19,7 @@ from samevoice.arrays import Floats, frozen
 from samevoice.errors import SamevoiceError
 from samevoice.io.decoder import Decoder, excerpt
 from samevoice.io.formats import open_audio
-from samevoice.io.reading import reading
+from samevoice.io.reading import file_identity, read_bounded, reading
 from samevoice.io.recording import Recording, in_blocks
 from samevoice.io.samples import Resampler, as_rate, to_float
 
@@ -26,8 +27,6 @@ __all__ = ["Audio", "AudioFile", "AudioSource", "Recording", "Resampler", "as_re
 
 AudioSource = str | os.PathLike[str] | IO[bytes] | Recording
 
-MAX_STREAM_BYTES = 2**32
-"""A pipe or file object may be readable only once, so its content is kept in memory."""
 MAX_SECONDS = 10**7
 
 
@@ -86,22 +85,24 @@ class Audio(Recording):
     def chunks(self) -> Iterator[Floats]:
         return in_blocks(self._samples.reshape(-1, self.channels))
 
+    def identity(self) -> str:
+        import hashlib  # loading OpenSSL takes longer than reading a short file
+
+        return f"{hashlib.sha256(self._samples.data).hexdigest()} {self._rate} {self.channels}"
+
     def __repr__(self) -> str:
         return f"<Audio {self.name!r}: {self.seconds:.2f} s, {self.rate} Hz, {self.channels} channel(s)>"
 
 
-@dataclass(frozen=True)
-class AudioFile(Recording):
-    """One channel (from 0) or all of a file, from `start` to `end` seconds. Opened only when used."""
+class OpenedOnUse(Recording):
+    """A part of some encoded audio, which is decoded anew each time that it is read."""
 
-    path: str | os.PathLike[str]
-    channel: int | None = None
-    start: float = 0.0
-    end: float | None = None
+    start: float
+    end: float | None
 
-    @property
-    def name(self) -> str:
-        return os.fspath(self.path)
+    @abstractmethod
+    def _source(self) -> Path | bytes:
+        """Return the file, or the content of one."""
 
     @property
     def rate(self) -> int:
@@ -116,24 +117,49 @@ class AudioFile(Recording):
         _ = self._header
 
     def chunks(self) -> Iterator[Floats]:
-        with open_audio(self._content, self.name) as decoder:
+        with open_audio(self._source(), self.name) as decoder:
             header = (decoder.rate, self._selection.count_channels(decoder))
             if header != vars(self).setdefault("_header", header):
                 raise SamevoiceError(f"{self.name}: changed while it was in use; try again")
             yield from self._selection.read(decoder)
 
-    @cached_property
+    @property
     def _selection(self) -> "_Selection":
         return _Selection(self.name, self.channel, self.start, self.end)
+
+    @property
+    def _header(self) -> tuple[int, int]:
+        # Not cached_property: before Python 3.12 it holds one lock for all instances while it computes.
+        if "_header" not in vars(self):
+            with open_audio(self._source(), self.name) as decoder:
+                vars(self)["_header"] = decoder.rate, self._selection.count_channels(decoder)
+        header: tuple[int, int] = vars(self)["_header"]
+        return header
+
+
+@dataclass(frozen=True)
+class AudioFile(OpenedOnUse):
+    """One channel (from 0) or all of a file, from `start` to `end` seconds. Opened only when used."""
+
+    path: str | os.PathLike[str]
+    channel: int | None = None
+    start: float = 0.0
+    end: float | None = None
+
+    @property
+    def name(self) -> str:
+        return os.fspath(self.path)
+
+    def identity(self) -> str | None:
+        file = file_identity(self.path)
+        return file and repr((*file, self.channel, self.start, self.end))
+
+    def _source(self) -> Path | bytes:
+        return self._content
 
     @cached_property
     def _content(self) -> Path | bytes:
         return _reusable(Path(self.path))
-
-    @cached_property
-    def _header(self) -> tuple[int, int]:
-        with open_audio(self._content, self.name) as decoder:
-            return decoder.rate, self._selection.count_channels(decoder)
 
 
 def as_recording(source: AudioSource) -> Recording:
@@ -202,12 +228,6 @@ def _reusable(path: Path) -> Path | bytes:
 def _read_stream(stream: IO[bytes], name: str) -> bytes:
     if not hasattr(stream, "read") or isinstance(stream, io.TextIOBase) or getattr(stream, "closed", False):
         raise SamevoiceError(f"{name}: is not open for reading bytes; open it with mode 'rb'")
-    content = io.BytesIO()
-    with reading(name):
-        while piece := stream.read(2**20):
-            content.write(piece)
-            if content.tell() > MAX_STREAM_BYTES:
-                raise SamevoiceError(f"{name}: is over {MAX_STREAM_BYTES:,} bytes; save it and pass the path")
-    if not content.tell():
+    if not (content := read_bounded(stream, name)):
         raise SamevoiceError(f"{name}: has nothing left to read; rewind it, or check what feeds it")
-    return content.getvalue()
+    return content

@@ -66,7 +66,7 @@ class _Statistics:
 
 def _normalized(covariance: Doubles) -> Doubles:
     deviations = np.sqrt(np.maximum(np.diag(covariance), 1e-100))
-    return covariance / np.outer(deviations, deviations)
+    return np.asarray(covariance / np.outer(deviations, deviations))
 
 
 def _frames(chunks: Iterable[Floats], rate: int, channels: int) -> Iterator[Floats]:

@@ -35,19 +35,29 @@ class Dataset(Sequence[Utterance]):
                 )
 
     @classmethod
-    def read(cls, path: str | os.PathLike[str]) -> Self:
-        """Read a folder of speaker folders, a Kaldi data directory or a CSV file. Opens no audio."""
+    def read(cls, path: str | os.PathLike[str], *, allow_commands: bool = False) -> Self:
+        """Read a folder of speaker folders, a Kaldi data directory, its .scp file, or a CSV file.
+
+        Opens no audio and runs nothing. With `allow_commands`, a .scp entry that ends in a pipe sign
+        is run by the shell when its utterance is used.
+        """
         path = Path(path)
         with reading(path):
             if not path.exists():
                 raise SamevoiceError(f"{path}: no such folder or file; check the path")
-            if not path.is_dir():
+            if path.is_dir():
+                folder, listing = (
+                    path,
+                    next(filter(Path.exists, [path / "wav.scp", path / "feats.scp"]), None),
+                )
+            elif path.suffix == ".scp":
+                folder, listing = path.parent, path
+            else:
                 return cls(read_manifest(path), str(path))
-            is_kaldi = (path / "wav.scp").exists()
-            utterances = read_kaldi_directory(path) if is_kaldi else read_speaker_folders(path)
-            if not utterances:
-                raise SamevoiceError(f"{path}: lists no utterances; check wav.scp and utt2spk")
-            return cls(utterances, str(path), path / "trials" if (path / "trials").is_file() else None)
+            utterances = (
+                read_kaldi_directory(listing, allow_commands) if listing else read_speaker_folders(path)
+            )
+            return cls(utterances, str(path), folder / "trials" if (folder / "trials").is_file() else None)
 
     @property
     def name(self) -> str:
@@ -92,12 +102,12 @@ class Dataset(Sequence[Utterance]):
 DatasetSource = str | os.PathLike[str] | Iterable[Utterance]
 
 
-def as_dataset(source: DatasetSource) -> Dataset:
+def as_dataset(source: DatasetSource, *, allow_commands: bool = False) -> Dataset:
     """Return whatever a caller passed as data as a `Dataset`."""
     if isinstance(source, Dataset):
         return source
     if isinstance(source, str | os.PathLike):
-        return Dataset.read(source)
+        return Dataset.read(source, allow_commands=allow_commands)
     if isinstance(source, Iterable):
         return Dataset(source)
     raise SamevoiceError(f"data must be a path or utterances, not {type(source).__name__}")

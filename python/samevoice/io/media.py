@@ -24,13 +24,8 @@ class MediaDecoder:
     def __init__(self, file: BinaryIO, demuxer: str, name: str) -> None:
         self._name = name
         with self._explained():
-            self._container = av.open(
-                file,
-                "r",
-                format=demuxer,
-                container_options={"protocol_whitelist": "none"},
-                metadata_errors="ignore",
-            )
+            options = {"protocol_whitelist": "none"}
+            self._container = av.open(file, "r", format=demuxer, container_options=options)
             if not self._container.streams.audio:
                 raise SamevoiceError(f"{name}: has no audio track; name a file with sound")
             frames = self._container.decode(audio=0)

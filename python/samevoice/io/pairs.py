@@ -59,7 +59,8 @@ class Pairs:
         shape = (len(enroll_ids), len(test_ids))
         if shape[0] * shape[1] > MAX_ROWS:
             raise SamevoiceError(
-                f"{shape[0]:,} enrollments by {shape[1]:,} tests is over {MAX_ROWS:,} trials; give a trial list"
+                f"{shape[0]:,} enrollments by {shape[1]:,} tests is over {MAX_ROWS:,} trials; "
+                "give a trial list"
             )
         enroll, test = np.indices(shape, np.int32).reshape(2, -1)
         return cls(enroll_ids, test_ids, enroll, test)

@@ -38,6 +38,10 @@ class Recording(ABC):
     def check(self) -> None:  # noqa: B027
         """Raise now if a glance shows that it cannot be read."""
 
+    def identity(self) -> str | None:
+        """Return a cheap string that changes when the samples do, or None if that cannot be known."""
+        return None
+
     def blocks(self, rate: int) -> Iterator[Floats]:
         """Yield the mean of the channels at this rate, in blocks of at most `BLOCK_SAMPLES`."""
         resampler = Resampler(self.rate, rate)
@@ -81,6 +85,10 @@ class _Voice(Recording):
     @property
     def channels(self) -> int:
         return 1
+
+    def identity(self) -> str | None:
+        whole = self._source.identity()
+        return whole and f"{whole} voice {self._index}"
 
     def chunks(self) -> Iterator[Floats]:
         return (chunk[:, self._index, None] for chunk in self._source.chunks())

@@ -52,7 +52,7 @@ def _audio_files(folder: Path, prefix: str, ancestors: frozenset[Path]) -> Itera
         for entry in entries:
             if entry.name.startswith("."):
                 continue
-            if entry.name == "wav.scp":
+            if entry.name in ("wav.scp", "feats.scp"):
                 raise SamevoiceError(
                     f"{folder}: is a Kaldi directory, not a speaker's folder; name it directly"
                 )
@@ -69,7 +69,8 @@ def _check_depth(folder: Path, ids: list[str]) -> None:
         speaker = nested["reader"] or nested["celebrity"]
         if speakers.setdefault(nested["parent"], speaker) != speaker:
             raise SamevoiceError(
-                f"{folder}: holds subsets of a corpus, not speakers; name one, such as {folder / nested['parent']}"
+                f"{folder}: holds subsets of a corpus, not speakers; "
+                f"name one, such as {folder / nested['parent']}"
             )
 
 

@@ -14,13 +14,11 @@ from samevoice.io.tables import Table
 
 __all__ = ["Pairs", "Trials", "to_label"]
 
-_LABELS = dict.fromkeys(
-    ["target", "tgt", "true", "yes", "same", "genuine", "1", "1.0"], True
-) | dict.fromkeys(
-    ["nontarget", "non-target", "non_target", "non target", "imp", "impostor", "imposter"]
-    + ["false", "no", "different", "0", "0.0", "-1"],
-    False,
-)
+_LABELS = {
+    **dict.fromkeys(["target", "tgt", "true", "yes", "same", "genuine", "1", "1.0"], True),
+    **dict.fromkeys(["nontarget", "non-target", "non_target", "non target", "imp", "impostor"], False),
+    **dict.fromkeys(["imposter", "false", "no", "different", "0", "0.0", "-1"], False),
+}
 _LABEL_HEADINGS = ["label", "istarget", "targettype", "target", "key", "truth", "same", "samespeaker", "type"]
 
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from samevoice.io.archives import StoredFeatures
 from samevoice.io.recording import Recording
 from samevoice.io.text import line_error
 
@@ -21,7 +22,7 @@ class Utterance:
 
     id: str
     speaker: str
-    audio: Recording
+    audio: Recording | StoredFeatures
     sex: Sex | None = None
     handset: str | None = None
     session: str | None = None

@@ -6,4 +6,5 @@ PYBIND11_MODULE(_core, module) {
   samevoice::bind_gmm(module);
   samevoice::bind_detection(module);
   samevoice::bind_fmllr(module);
+  samevoice::bind_ivector(module);
 }

@@ -69,6 +69,7 @@ void Bimodal<Set>::upper_means(Matrix<const float> scores, size_t iterations, st
       for (Floats& x : column) x -= mean, variance += x * x;
       const Floats deviation = xsimd::sqrt(variance / windows),
                    scale = 1.f / xsimd::max(deviation, Floats(1e-20f));
+      require(xsimd::all(xsimd::isfinite(deviation)), "the scores hold NaN or infinity");
       for (Floats& x : column) x *= scale;
       store(values, mean + deviation * upper_mean(column, iterations));
       std::copy_n(values, lanes, &result[target]);

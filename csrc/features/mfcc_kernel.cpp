@@ -15,16 +15,6 @@ constexpr size_t kBlockFrames = 4096;
 // Kaldi's energies and floor are in the units of 16-bit samples.
 constexpr float kPowerScale = 32768.f * 32768.f;
 
-// Σ_i term(i), as four sums so that each addition need not wait for the last.
-template <class Term>
-XSIMD_INLINE Floats add_up(size_t count, Term&& term) {
-  Floats a(0), b(0), c(0), d(0);
-  size_t i = 0;
-  for (; i + 4 <= count; i += 4) a += term(i), b += term(i + 1), c += term(i + 2), d += term(i + 3);
-  for (; i < count; ++i) a += term(i);
-  return (a + b) + (c + d);
-}
-
 XSIMD_INLINE Floats floored_log(Floats power) {
   return xsimd::log(xsimd::max(power * kPowerScale, Floats(std::numeric_limits<float>::epsilon())));
 }
@@ -58,7 +48,6 @@ void Mfcc<Set>::compute(const MfccPlan& plan, std::span<const float> samples, Ma
   for_each_block(cepstra.rows, kBlockFrames, [&](size_t first, size_t count) {
     Buffer<Floats> frame(round_up(2 * plan.bins, kLanes)), power(plan.bins), bands(filters),
         columns(width, 0.f);
-    Buffer<float> rows(kLanes * width);
     for (size_t t = first; t < first + count; t += kLanes) {
       load_columns(samples, t, plan.shift, plan.window.size(), frame.data());
       const Floats energy = condition(plan, frame.data());
@@ -77,11 +66,8 @@ void Mfcc<Set>::compute(const MfccPlan& plan, std::span<const float> samples, Ma
 
       float energies[kLanes];
       store(energies, floored_log(energy));
-      store_rows(columns.data(), width, rows.data());
-      for (size_t lane = 0; lane < std::min(kLanes, cepstra.rows - t); ++lane) {
-        std::copy_n(&rows[lane * width], plan.cepstra, cepstra[t + lane]);
-        log_energies[t + lane] = energies[lane];
-      }
+      std::copy_n(energies, std::min(kLanes, cepstra.rows - t), &log_energies[t]);
+      store_rows(columns.data(), cepstra.slice(t, kLanes));
     }
   });
 }

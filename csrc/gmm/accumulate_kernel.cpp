@@ -19,7 +19,7 @@ void expand_rows(const Posteriors& posteriors, size_t dims, bool squares, Buffer
       columns[1 + d] = columns[0] * posteriors.column(d, v);
       if (squares) columns[1 + dims + d] = columns[1 + d] * posteriors.column(d, v);
     }
-    store_rows(columns.data(), columns.size(), rows + v * kLanes * columns.size());
+    store_rows(columns.data(), {rows + v * kLanes * columns.size(), kLanes, columns.size()});
   }
 }
 

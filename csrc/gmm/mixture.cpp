@@ -34,6 +34,9 @@ Mixture::Mixture(const GmmParameters& parameters)
       float* pair = &coefficients[((k / kGroup * dims + d) * kGroup + k % kGroup) * 2];
       pair[0] = std::sqrt(static_cast<float>(0.5 * log2e) / variances[k][d]);
       pair[1] = pair[0] * (means[k][d] - center[d]);
+      // Otherwise a cost could be NaN, which would rank behind the padding in a shortlist.
+      require(std::isfinite(pair[1]), "component ", k, " has a mean of ", means[k][d],
+              ", which is too large for its variance of ", variances[k][d]);
       log_heights[k] -= 0.5 * std::log(variances[k][d]);
     }
   }

@@ -10,13 +10,17 @@ struct InputError : std::invalid_argument {
   using std::invalid_argument::invalid_argument;
 };
 
-// Throws an InputError made of `parts` unless `condition` holds.
 template <class... Parts>
-void require(bool condition, const Parts&... parts) {
-  if (condition) return;
+[[noreturn]] void refuse(const Parts&... parts) {
   std::ostringstream message;
   (message << ... << parts);
   throw InputError(message.str());
+}
+
+// Throws an InputError made of `parts` unless `condition` holds.
+template <class... Parts>
+inline void require(bool condition, const Parts&... parts) {
+  if (!condition) refuse(parts...);
 }
 
 }  // namespace samevoice

@@ -44,6 +44,16 @@ XSIMD_INLINE Floats power_of_two(Floats x) {
   return xsimd::bitwise_cast<float>(xsimd::bitwise_cast<int32_t>(power) + exponent);
 }
 
+// Σ_i term(i), as four sums so that each addition need not wait for the last.
+template <class Term>
+XSIMD_INLINE Floats add_up(size_t count, Term&& term) {
+  Floats a(0), b(0), c(0), d(0);
+  size_t i = 0;
+  for (; i + 4 <= count; i += 4) a += term(i), b += term(i + 1), c += term(i + 2), d += term(i + 3);
+  for (; i < count; ++i) a += term(i);
+  return (a + b) + (c + d);
+}
+
 // Calls `job` with `value`, from 1 to `Most`, as a compile-time constant.
 template <size_t Most, class Job>
 void with_constant(size_t value, Job&& job) {

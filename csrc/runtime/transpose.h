@@ -49,15 +49,24 @@ inline void load_columns(std::span<const float> source, size_t first, size_t str
   }
 }
 
-// The way back: writes kLanes rows of `width`, which is a multiple of kLanes.
-inline void store_rows(const Floats* columns, size_t width, float* rows) {
-  for (size_t column = 0; column < width; column += kLanes) {
+// The way back, for up to kLanes rows. `columns` has their width, rounded up to kLanes.
+inline void store_rows(const Floats* columns, Matrix<float> rows) {
+  for (size_t column = 0; column < rows.columns; column += kLanes) {
     Floats square[kLanes];
     SAMEVOICE_UNROLL
     for (size_t lane = 0; lane < kLanes; ++lane) square[lane] = columns[column + lane];
     transpose(square, std::make_integer_sequence<uint32_t, kLanes>{});
-    SAMEVOICE_UNROLL
-    for (size_t row = 0; row < kLanes; ++row) store(rows + row * width + column, square[row]);
+    if (rows.rows == kLanes && column + kLanes <= rows.columns) {
+      SAMEVOICE_UNROLL
+      for (size_t row = 0; row < kLanes; ++row) store(rows[row] + column, square[row]);
+    } else {
+      float copy[kLanes][kLanes];
+      SAMEVOICE_UNROLL
+      for (size_t row = 0; row < kLanes; ++row) store(copy[row], square[row]);
+      for (size_t row = 0; row < rows.rows; ++row) {
+        std::copy_n(copy[row], std::min(kLanes, rows.columns - column), rows[row] + column);
+      }
+    }
   }
 }
 

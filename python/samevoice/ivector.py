@@ -5,7 +5,7 @@ divided by the UBM's deviations:
 
     precision = I + Σ_k n_k T_kᵀT_k        w = precision⁻¹ Σ_k T_kᵀ f_k
 
-Both sums are one matrix product for many utterances. Symmetric matrices are packed as upper triangles.
+Both sums are one matrix product for many utterances. Symmetric matrices are packed as lower triangles.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -17,14 +17,22 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from samevoice import gmm
+from samevoice import _core, gmm
 from samevoice.arrays import Arrays, Doubles, Floats, as_finite, frozen
-from samevoice.errors import require_range
+from samevoice.errors import SamevoiceError, require_range
 from samevoice.training_data import Additive, Chunk, Source, add_up, utterance_source
 
 HIGHEST_RANK = 1000
 _BATCH = 256
-"""Utterances in one matrix product."""
+"""Utterances in one matrix product, or components in one update."""
+_HELD_BYTES = 768 << 20
+"""Training keeps the utterances' statistics between iterations if they fit in this, and else aligns again."""
+
+_FEWEST_FRAMES = 1e-3
+"""A component that has seen less does not move with w."""
+
+_Batch = tuple[Floats, Floats]
+"""n (utterances, components), and f (utterances, components · dims) before the division."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,14 +75,17 @@ class Extractor:
     def extract(self, utterances: Iterable[ArrayLike | gmm.Statistics]) -> Floats:
         """Each utterance's (frames, dims), or its statistics under the UBM -> (utterances, rank)."""
         vectors = [np.empty((0, self.rank), np.float32)]
-        for counts, sums in self._batches(utterances):
-            for precision, projected in self._posteriors(counts, sums):
-                vectors.append(np.linalg.solve(precision, projected)[None])
+        vectors += (self._infer(*batch, moments=False)[0] for batch in _batches(self._ubm, utterances))
         return np.concatenate(vectors)
 
     def accumulate(self, utterances: Iterable[ArrayLike | gmm.Statistics]) -> Statistics:
         """EM's E-step."""
-        return add_up(self._accumulate_batch(counts, sums) for counts, sums in self._batches(utterances))
+        parts = map(self._accumulate_batch, _batches(self._ubm, utterances))
+        if (total := next(parts, None)) is None:
+            raise SamevoiceError("there are no utterances to accumulate")
+        for part in parts:
+            total += part
+        return total
 
     def arrays(self) -> Arrays:
         return {**self._ubm.arrays(), "loadings": self._loadings}
@@ -83,65 +94,44 @@ class Extractor:
     def from_arrays(cls, arrays: Arrays) -> Self:
         return cls(gmm.Gmm.from_arrays(arrays), arrays["loadings"])
 
-    def _batches(self, utterances: Iterable[ArrayLike | gmm.Statistics]) -> Iterator[tuple[Floats, Floats]]:
-        """Yield n (batch, components) and f (batch, components · dims)."""
-        whitened = map(self._whiten, utterances)
-        while batch := list(islice(whitened, _BATCH)):
-            counts, sums = zip(*batch, strict=True)
-            yield np.array(counts), np.array(sums)
+    def _infer(self, counts: Floats, sums: Floats, *, moments: bool) -> tuple[Floats, Floats, float]:
+        """Each utterance's E[w] and, on request, its packed E[wwᵀ]; and their total objective."""
+        with np.errstate(over="ignore", invalid="ignore"):
+            precisions, projected = counts @ self._products, sums @ self._projection
+        precisions[:, _unpacking(self.rank).diagonal()] += 1
+        vectors, log_determinants, packed = _core.solve_packed(precisions, projected, moments)
+        if not (np.isfinite(vectors).all() and np.isfinite(log_determinants).all()):
+            raise SamevoiceError(
+                "an i-vector is not finite: the statistics hold NaN or negative counts, "
+                f"or the loadings, which reach {abs(self._loadings).max():g}, are too large"
+            )
+        objective = (vectors * projected).sum(dtype=np.float64) - log_determinants.sum(dtype=np.float64)
+        return vectors, packed, 0.5 * float(objective)
 
-    def _whiten(self, utterance: ArrayLike | gmm.Statistics) -> tuple[Floats, Floats]:
-        ubm = self._ubm
-        seen = (
-            utterance if isinstance(utterance, gmm.Statistics) else ubm.accumulate(utterance, squares=False)
-        )
-        ubm.require_statistics(seen, squares=False)
-        centered = (seen.sums - seen.counts[:, None] * ubm.means).astype(np.float32)
-        return seen.counts.astype(np.float32), (centered / self._deviations).ravel()
-
-    def _posteriors(self, counts: Floats, sums: Floats) -> Iterator[tuple[Floats, Floats]]:
-        """Yield each utterance's precision, and the precision times its i-vector."""
-        identity = np.eye(self.rank, dtype=np.float32)
-        for packed, projected in zip(counts @ self._products, sums @ self._whitened, strict=True):
-            yield packed.take(_unpacking(self.rank)) + identity, projected
-
-    def _accumulate_batch(self, counts: Floats, sums: Floats) -> Statistics:
-        from scipy.linalg import lapack
-
-        vectors, moments, objective = [], [], 0.0
-        for precision, projected in self._posteriors(counts, sums):
-            # LAPACK's lower triangle, in Fortran order, is the upper one here.
-            factor, _ = lapack.spotrf(precision.T, lower=True, overwrite_a=True)
-            vector, _ = lapack.spotrs(factor, projected, lower=True)
-            objective += 0.5 * float(vector @ projected) - float(np.log(factor.diagonal()).sum())
-            covariance, _ = lapack.spotri(factor, lower=True, overwrite_c=True)
-            vectors.append(vector)
-            moments.append((covariance.T + np.outer(vector, vector)).take(_packing(self.rank)))
-        packed = np.array(moments)
+    def _accumulate_batch(self, batch: _Batch) -> Statistics:
+        counts, sums = batch
+        vectors, moments, objective = self._infer(counts, sums, moments=True)
         return Statistics(
             utterances=len(counts),
             counts=counts.sum(axis=0, dtype=np.float64),
-            moments=counts.T @ packed,
-            correlations=sums.T @ np.array(vectors),
-            prior=packed.sum(axis=0, dtype=np.float64),
+            moments=counts.T @ moments,
+            correlations=sums.T @ vectors,
+            prior=moments.sum(axis=0, dtype=np.float64),
             objective=objective,
         )
 
     @cached_property
-    def _deviations(self) -> Floats:
-        return np.sqrt(self._ubm.variances)
-
-    @cached_property
-    def _whitened(self) -> Floats:
-        """(components · dims, rank)"""
-        return (self._loadings / self._deviations[:, :, None]).reshape(-1, self.rank)
+    def _projection(self) -> Floats:
+        """(components · dims, rank): T divided by the deviations twice, which spares dividing each f."""
+        return (self._loadings / self._ubm.variances[:, :, None]).reshape(-1, self.rank)
 
     @cached_property
     def _products(self) -> Floats:
         """(components, packed): each T_kᵀT_k."""
         products = np.empty((self._ubm.num_components, len(_packing(self.rank))), np.float32)
-        for row, block in zip(products, self._whitened.reshape(self._loadings.shape), strict=True):
-            (block.T @ block).take(_packing(self.rank), out=row, mode="clip")
+        divided = self._projection.reshape(self._loadings.shape)
+        for row, left, right in zip(products, self._loadings, divided, strict=True):
+            (left.T @ right).take(_packing(self.rank), out=row, mode="clip")
         return products
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -153,17 +143,24 @@ class Extractor:
 
 def update(ubm: gmm.Gmm, statistics: Statistics) -> Extractor:
     """EM's M-step, then the minimum-divergence step, which folds the i-vectors' covariance into T."""
-    from scipy.linalg import lapack
-
     rank = statistics.correlations.shape[1]
+    if len(statistics.counts) != ubm.num_components or len(statistics.correlations) != ubm.means.size:
+        raise SamevoiceError(
+            f"the UBM is {ubm.means.shape}, but the statistics are of {len(statistics.counts)} components "
+            f"and {len(statistics.correlations)} means"
+        )
     correlations = statistics.correlations.reshape(*ubm.means.shape, rank)
-    spread = np.linalg.cholesky(statistics.prior[_unpacking(rank)] / statistics.utterances)
+    spread = np.linalg.cholesky(statistics.prior[_unpacking(rank)] / statistics.utterances).astype(np.float32)
     loadings = np.zeros_like(correlations)
-    for k in np.flatnonzero(statistics.counts > 1e-3):
-        moments = statistics.moments[k].take(_unpacking(rank)).astype(np.float64)
-        _, solution, failed = lapack.dposv(moments.T, correlations[k].T, overwrite_a=True)
-        if not failed:
-            loadings[k] = np.sqrt(ubm.variances[k])[:, None] * solution.T @ spread
+    for first in range(0, ubm.num_components, _BATCH):
+        moments = statistics.moments[first : first + _BATCH]
+        # With b = 0, the kernel's A⁻¹ + wwᵀ is the inverse.
+        _, log_determinants, inverses = _core.solve_packed(
+            moments, np.zeros((len(moments), rank), np.float32), True
+        )
+        seen = np.isfinite(log_determinants) & (statistics.counts[first : first + _BATCH] > _FEWEST_FRAMES)
+        for k in first + np.flatnonzero(seen):
+            loadings[k] = correlations[k] @ inverses[k - first].take(_unpacking(rank)) @ spread
     return Extractor(ubm, loadings)
 
 
@@ -184,20 +181,69 @@ def train(
     noise *= 0.1 * np.sqrt(ubm.variances / rank)[:, :, None]
     extractor = Extractor(ubm, noise)
     del noise
+    accumulate = _e_step(ubm, source)
     for iteration in range(iterations):
-        extractor = update(ubm, source.add_over_chunks(partial(_accumulate_chunk, extractor)))
+        extractor = update(ubm, accumulate(extractor))
         report((iteration + 1) / iterations)
     return extractor
+
+
+@dataclass(frozen=True, eq=False)
+class _Count(Additive):
+    utterances: int
+
+
+@dataclass(frozen=True, eq=False)
+class _Held(Additive):
+    batches: tuple[_Batch, ...]
+
+    def __add__(self, other: Self) -> Self:
+        return type(self)(self.batches + other.batches)
+
+
+def _e_step(ubm: gmm.Gmm, source: Source) -> Callable[[Extractor], Statistics]:
+    """Aligning the frames costs more than the rest of an iteration, so do it once if memory allows."""
+    if (
+        source.add_over_chunks(_count_chunk).utterances * (ubm.means.nbytes + ubm.weights.nbytes)
+        > _HELD_BYTES
+    ):
+        return lambda extractor: source.add_over_chunks(partial(_accumulate_chunk, extractor))
+    held = source.add_over_chunks(partial(_hold_chunk, ubm))
+    return lambda extractor: add_up(map(extractor._accumulate_batch, held.batches))
+
+
+def _count_chunk(chunk: Chunk) -> _Count:
+    return _Count(len(chunk.lengths))
+
+
+def _hold_chunk(ubm: gmm.Gmm, chunk: Chunk) -> _Held:
+    return _Held(tuple(_batches(ubm, chunk.utterances())))
 
 
 def _accumulate_chunk(extractor: Extractor, chunk: Chunk) -> Statistics:
     return extractor.accumulate(chunk.utterances())
 
 
+def _batches(ubm: gmm.Gmm, utterances: Iterable[ArrayLike | gmm.Statistics]) -> Iterator[_Batch]:
+    remaining, means = iter(utterances), ubm.means.astype(np.float64)
+    while batch := list(islice(remaining, _BATCH)):
+        counts = np.empty((len(batch), ubm.num_components), np.float32)
+        sums = np.empty((len(batch), *means.shape), np.float32)
+        for n, utterance in enumerate(batch):
+            seen = (
+                utterance
+                if isinstance(utterance, gmm.Statistics)
+                else ubm.accumulate(utterance, squares=False)
+            )
+            ubm.require_statistics(seen, squares=False)
+            counts[n], sums[n] = seen.counts, seen.sums - seen.counts[:, None] * means
+        yield counts, sums.reshape(len(batch), -1)
+
+
 @cache
 def _packing(rank: int) -> NDArray[np.intp]:
-    """Where the upper triangle lies in a flattened square."""
-    return np.flatnonzero(np.triu(np.ones((rank, rank), np.bool_)))
+    """Where the lower triangle lies in a flattened square."""
+    return np.flatnonzero(np.tri(rank, dtype=np.bool_))
 
 
 @cache

@@ -7,10 +7,8 @@ import stat
 from abc import abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
 from numbers import Integral
-from pathlib import Path
-from typing import IO, Self
+from typing import IO, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -49,7 +47,7 @@ class Audio(Recording):
         """Read a path or a binary file object: one channel (from 0) or all, from `start` to `end` seconds."""
         if isinstance(source, str | os.PathLike):
             name = os.fspath(source)
-            content = _reusable(Path(source))
+            content = _reusable(name)
         else:
             name = source.name if isinstance(getattr(source, "name", None), str) else "audio file object"
             content = _read_stream(source, name)
@@ -101,8 +99,8 @@ class OpenedOnUse(Recording):
     end: float | None
 
     @abstractmethod
-    def _source(self) -> Path | bytes:
-        """Return the file, or the content of one."""
+    def _source(self) -> str | bytes:
+        """Return the path of a file, or the content of one."""
 
     @property
     def rate(self) -> int:
@@ -154,12 +152,10 @@ class AudioFile(OpenedOnUse):
         file = file_identity(self.path)
         return file and repr((*file, self.channel, self.start, self.end))
 
-    def _source(self) -> Path | bytes:
-        return self._content
-
-    @cached_property
-    def _content(self) -> Path | bytes:
-        return _reusable(Path(self.path))
+    def _source(self) -> str | bytes:
+        source: str | bytes = vars(self).get("_content") or _reusable(self.name)
+        vars(self)["_content"] = source
+        return source
 
 
 def as_recording(source: AudioSource) -> Recording:
@@ -174,8 +170,7 @@ def as_recording(source: AudioSource) -> Recording:
     raise SamevoiceError(f"audio must be a path, a binary file or Audio, not {type(source).__name__}; {cure}")
 
 
-@dataclass(frozen=True)
-class _Selection:
+class _Selection(NamedTuple):
     """The part of a file that was asked for."""
 
     name: str
@@ -205,7 +200,7 @@ class _Selection:
         last = None if self.end is None else round(min(self.end, MAX_SECONDS) * decoder.rate) - position
         chunk = None
         for chunk in excerpt(decoder.chunks(), first - position, last):
-            yield to_float(chunk if self.channel is None else chunk[:, int(self.channel), None], self.name)
+            yield chunk if self.channel is None else chunk[:, int(self.channel), None]
         if chunk is None and self.start and last != first - position:
             raise self._past_the_end()
 
@@ -213,16 +208,18 @@ class _Selection:
         return SamevoiceError(f"{self.name}: ends before {self.start} s; give an earlier start, in seconds")
 
 
-def _reusable(path: Path) -> Path | bytes:
+def _reusable(path: str) -> str | bytes:
     """Return the path if it can be read twice, and else its content."""
+    if "\0" in path:
+        raise SamevoiceError(f"{path!r}: holds a null character; check the path")
     with reading(path):
-        mode = path.stat().st_mode
+        mode = os.stat(path).st_mode  # noqa: PTH116 (making a Path costs as much as the call)
         if stat.S_ISCHR(mode) or stat.S_ISBLK(mode):
             raise SamevoiceError(f"{path}: is a device; name an audio file or a pipe")
         if stat.S_ISREG(mode):
             return path
-        with path.open("rb") as pipe:
-            return _read_stream(pipe, str(path))
+        with open(path, "rb") as pipe:  # noqa: PTH123
+            return _read_stream(pipe, path)
 
 
 def _read_stream(stream: IO[bytes], name: str) -> bytes:

@@ -108,6 +108,11 @@ def _check_envelope(envelope: Any, kind: str, path: object) -> None:
             f"{path}: has format version {envelope['version']}, newer than the {FORMAT_VERSION} "
             "that this release reads; upgrade samevoice"
         )
+    # A name that is listed many times would be read many times.
+    if not str(envelope["samevoice"]).isidentifier() or len(set(envelope["arrays"])) < len(
+        envelope["arrays"]
+    ):
+        raise ValueError("not a header that we wrote")
     if envelope["samevoice"] != kind:
         raise SamevoiceError(f"{path}: is a {envelope['samevoice']}, not a {kind}; name a {kind} file")
 

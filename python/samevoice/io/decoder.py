@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import Protocol
 
 from samevoice.arrays import Floats
+from samevoice.errors import SamevoiceError
 
 
 class Decoder(Protocol):
@@ -18,9 +19,16 @@ class Decoder(Protocol):
         """Move to this sample or an earlier one, and return which."""
 
     def chunks(self) -> Iterator[Floats]:
-        """Yield the rest of the samples, as (n, channels) arrays of bounded size."""
+        """Yield the rest of the samples, as finite (n, channels) arrays of bounded size."""
 
     def close(self) -> None: ...
+
+
+def truncated(name: str) -> SamevoiceError:
+    return SamevoiceError(
+        f"{name}: is truncated or damaged, with less audio than its header claims; "
+        "copy it again, or save what is left with ffmpeg"
+    )
 
 
 def excerpt(chunks: Iterable[Floats], first: int, last: int | None) -> Iterator[Floats]:

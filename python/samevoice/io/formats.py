@@ -4,13 +4,13 @@ import io
 import re
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from pathlib import Path
 from typing import BinaryIO
 
 from samevoice.errors import SamevoiceError
 from samevoice.io.decoder import Decoder
 from samevoice.io.reading import reading
 from samevoice.io.samples import MAX_CHANNELS, as_rate
+from samevoice.io.wav import PlainWavDecoder
 
 _START_BYTES = 4096
 _SHORTEN_SPHERE = rb"NIST_1A.*embedded-shorten"
@@ -30,11 +30,11 @@ _RARE_CODINGS = {"wav": rb"RIFF....WAVE", "ogg": rb"OggS", "caf": rb"caff"}
 
 
 @contextmanager
-def open_audio(source: Path | bytes, name: str) -> Iterator[Decoder]:
+def open_audio(source: str | bytes, name: str) -> Iterator[Decoder]:
     """Open a file, or the content of one, and check its header."""
     with (
         reading(name),
-        io.BytesIO(source) if isinstance(source, bytes) else source.open("rb", buffering=0) as file,
+        io.BytesIO(source) if isinstance(source, bytes) else open(source, "rb", buffering=0) as file,  # noqa: PTH123
         closing(_choose_decoder(file, name)) as decoder,
     ):
         as_rate(decoder.rate, name)
@@ -44,10 +44,12 @@ def open_audio(source: Path | bytes, name: str) -> Iterator[Decoder]:
 
 
 def _choose_decoder(file: BinaryIO, name: str) -> Decoder:
-    # Imported here, so that a caller who has only arrays does not wait for libsndfile to load.
+    start = file.read(_START_BYTES)
+    if plain := PlainWavDecoder.open(file, start, name):
+        return plain
+    # Imported here, so that a caller who has only arrays or plain WAV does not wait for it to load.
     from samevoice.io.sndfile import SndfileDecoder, UnsupportedFormatError
 
-    start = file.read(_START_BYTES)
     file.seek(0)
     if not start:
         raise SamevoiceError(f"{name}: is empty (0 bytes); record or copy it again")

@@ -12,6 +12,7 @@ WHITESPACE = " "
 _DELIMITERS = ("\t", ";", ",", "|", WHITESPACE)  # the earlier wins a tie
 _SAMPLE_LINES = 200
 _MAX_TITLE_LINES = 10
+_NUMBER = re.compile(r"\d+")
 _WORD = re.compile(r'"((?:[^"]|"")*)"(?!\S)|(\S+)')
 
 
@@ -84,7 +85,7 @@ def _split(line: str, delimiter: str) -> list[str]:
 
 def _below_header(delimiter: str, rows: dict[int, list[str]], schema: Schema, path: object) -> Layout | None:
     for number, row in list(rows.items())[:_MAX_TITLE_LINES]:
-        headings = [re.sub(r"\(.*\)|[\W_]", "", field.casefold()) for field in row]
+        headings = [re.sub(r"\([^()]*\)|[\W_]", "", field.casefold()) for field in row]
         columns = {}
         for name, synonyms in schema.synonyms.items():
             if present := [synonym for synonym in synonyms if synonym in headings]:
@@ -97,8 +98,19 @@ def _below_header(delimiter: str, rows: dict[int, list[str]], schema: Schema, pa
                 if headings.count(headings[index]) > 1:
                     raise line_error(path, number, f"two columns are called {row[index]!r}; rename one")
             sample = [row for later, row in rows.items() if later > number]
+            if _is_like_the_rows(row, sample, schema):
+                return None
             return Layout(delimiter, len(row), number + 1, sample, columns)
     return None
+
+
+def _is_like_the_rows(line: list[str], rows: list[list[str]], schema: Schema) -> bool:
+    """Whether a line such as `utt1 utt2 target` holds ids, though they could be headings."""
+    names = [field for field in line if not schema.is_value(field)]
+    stems = {_NUMBER.sub("", name) for name in names}
+    return all(map(_NUMBER.search, names)) and (
+        not rows or any(_NUMBER.sub("", field) in stems for row in rows for field in row)
+    )
 
 
 def _below_title(delimiter: str, rows: dict[int, list[str]]) -> Layout:

@@ -42,6 +42,7 @@ def read_manifest(path: Path) -> list[Utterance]:
     table = Table(path, _SCHEMA)
     if not table.layout.columns:
         raise SamevoiceError(f"{path}: has no header with the columns path and speaker; add one")
+    folder = path.absolute().parent  # a worker may run in another folder
     utterances = []
     lines: dict[str, int] = {}
     for batch in table.batches():
@@ -49,7 +50,7 @@ def read_manifest(path: Path) -> list[Utterance]:
         for index, line in enumerate(batch.lines.tolist()):
             row = dict.fromkeys(_SCHEMA.synonyms, "")
             row |= {name: batch.columns[position][index] for name, position in table.layout.columns.items()}
-            utterance = _utterance(table, line, row, starts.get(index, 0.0), ends.get(index))
+            utterance = _utterance(table, folder, line, row, starts.get(index, 0.0), ends.get(index))
             if (earlier := lines.setdefault(utterance.id, line)) != line:
                 raise table.error(
                     line, f"{utterance.id!r} is on line {earlier} too; give each row its own id"
@@ -68,7 +69,9 @@ def _seconds(table: Table, batch: Batch, name: str) -> dict[int, float]:
     return dict(zip(rows, seconds.tolist(), strict=True))
 
 
-def _utterance(table: Table, line: int, row: dict[str, str], start: float, end: float | None) -> Utterance:
+def _utterance(
+    table: Table, folder: Path, line: int, row: dict[str, str], start: float, end: float | None
+) -> Utterance:
     for name in _SCHEMA.required:
         if not row[name]:
             raise table.error(line, f"has no {name}; fill it in, or put '# ' before a remark")
@@ -82,7 +85,7 @@ def _utterance(table: Table, line: int, row: dict[str, str], start: float, end: 
     return Utterance(
         id=row["id"] or default_id,
         speaker=row["speaker"],
-        audio=AudioFile(Path(table.name).parent / path, channel, start, end),
+        audio=AudioFile(folder / path, channel, start, end),
         sex=to_sex(row["sex"], table.name, line),
         handset=row["handset"] or None,
         session=row["session"] or None,

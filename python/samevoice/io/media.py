@@ -9,7 +9,7 @@ import av
 
 from samevoice.arrays import Floats
 from samevoice.errors import SamevoiceError
-from samevoice.io.samples import BLOCK_SAMPLES
+from samevoice.io.samples import BLOCK_SAMPLES, to_float
 
 
 class MediaDecoder:
@@ -47,7 +47,7 @@ class MediaDecoder:
                 if frame and (frame.sample_rate, len(frame.layout.channels)) != (self.rate, self.channels):
                     raise SamevoiceError(f"{self._name}: changes its format midway; convert it with ffmpeg")
                 for converted in converter.resample(frame):
-                    yield converted.to_ndarray().reshape(-1, self.channels).astype("float32", copy=False)
+                    yield to_float(converted.to_ndarray().reshape(-1, self.channels), self._name)
 
     def close(self) -> None:
         self._container.close()

@@ -1,6 +1,7 @@
 """The (enrollment, test) columns that trial lists and score lists share."""
 
 import os
+from array import array
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -29,7 +30,8 @@ PAIR_HEADINGS = {
     ]
     + [stem + "2" for stem in ("file", "path", "wav", "audio", "utt", "utterance", "id")],
 }
-ROWS_AT_ONCE = 2**16
+_ROWS_AT_ONCE = 2**16
+_SEARCHES_AT_ONCE = 2**20
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -86,22 +88,25 @@ class PairIndex:
     def __init__(self, pairs: Pairs) -> None:
         self._enroll = {name: index for index, name in enumerate(pairs.enroll_ids)}
         self._test = {name: index for index, name in enumerate(pairs.test_ids)}
-        keys = pairs.enroll.astype(np.int64) * len(self._test) + pairs.test
-        self._rows = np.argsort(keys).astype(np.int32)
-        self._keys = keys[self._rows]
+        self._keys = pairs.enroll.astype(np.int64)
+        self._keys *= len(self._test)
+        self._keys += pairs.test
+        self._rows = _sort(self._keys)
 
     def find(self, wanted: Pairs) -> Indices:
         """Return a row for each wanted pair, or -1."""
+        rows = np.full(len(wanted), -1, np.int32)
         if not len(self._keys):
-            return np.full(len(wanted), -1, np.int32)
-        enroll = np.array([self._enroll.get(name, -1) for name in wanted.enroll_ids], np.int64)[wanted.enroll]
-        test = np.array([self._test.get(name, -1) for name in wanted.test_ids], np.int32)[wanted.test]
-        keys = np.where((enroll < 0) | (test < 0), -1, enroll * len(self._test) + test)
-        order = np.argsort(keys)  # searching in order is several times quicker, for the cache's sake
-        keys = keys[order]
-        places = np.searchsorted(self._keys, keys).clip(max=len(self._keys) - 1)
-        rows = np.empty(len(keys), np.int32)
-        rows[order] = np.where(self._keys[places] == keys, self._rows[places], -1)
+            return rows
+        enroll_codes = np.array([self._enroll.get(name, -1) for name in wanted.enroll_ids], np.int64)
+        test_codes = np.array([self._test.get(name, -1) for name in wanted.test_ids], np.int64)
+        for first in range(0, len(wanted), _SEARCHES_AT_ONCE):
+            part = slice(first, first + _SEARCHES_AT_ONCE)
+            enroll, test = enroll_codes[wanted.enroll[part]], test_codes[wanted.test[part]]
+            keys = np.where((enroll < 0) | (test < 0), -1, enroll * len(self._test) + test)
+            order = _sort(keys)  # searching in order is several times quicker, for the cache's sake
+            places = np.searchsorted(self._keys, keys).clip(max=len(self._keys) - 1)
+            rows[part][order] = np.where(self._keys[places] == keys, self._rows[places], -1)
         return rows
 
     def conflict(self, values: NDArray[Any]) -> tuple[int, int] | None:
@@ -113,6 +118,23 @@ class PairIndex:
         return None
 
 
+def _sort(keys: NDArray[np.int64]) -> Indices:
+    """Sort in place, and return where each key was."""
+    bits = len(keys).bit_length()
+    if keys.max(initial=0) >> (63 - bits):
+        order = np.argsort(keys).astype(np.int32)
+        keys[:] = keys[order]
+        return order
+    # With its position in the low bits a key needs no argsort, which takes thrice the time and memory.
+    keys <<= bits
+    keys |= np.arange(len(keys), dtype=np.int32)
+    keys.sort()
+    order = keys.astype(np.int32)
+    order &= 2**bits - 1
+    keys >>= bits
+    return order
+
+
 class CodedColumn:
     """A column of a table, gathered as its different fields and an index for each row."""
 
@@ -120,11 +142,13 @@ class CodedColumn:
         self._table = table
         self._position = position
         self._codes: dict[str, int] = defaultdict(count().__next__)
-        self._batches = [np.empty(0, np.int32)]
+        self._indices = array("i")
 
     def add(self, batch: Batch) -> None:
         fields = batch.columns[self._position]
-        self._batches.append(np.fromiter(map(self._codes.__getitem__, fields), np.int32, len(fields)))
+        self._indices.frombytes(
+            np.fromiter(map(self._codes.__getitem__, fields), np.int32, len(fields)).tobytes()
+        )
         if "" in self._codes:
             raise self._table.error(
                 batch.lines[fields.index("")], f"field {self._position + 1} is empty; fill it in"
@@ -136,7 +160,7 @@ class CodedColumn:
 
     @property
     def indices(self) -> Indices:
-        return np.concatenate(self._batches)
+        return np.frombuffer(self._indices, np.int32)
 
 
 def write_rows(
@@ -146,8 +170,8 @@ def write_rows(
     enroll_ids = [quoted(name) for name in pairs.enroll_ids]
     test_ids = [quoted(name) for name in pairs.test_ids]
     with atomic_write(path) as file:
-        for first in range(0, len(pairs), ROWS_AT_ONCE):
-            rows = slice(first, first + ROWS_AT_ONCE)
+        for first in range(0, len(pairs), _ROWS_AT_ONCE):
+            rows = slice(first, first + _ROWS_AT_ONCE)
             columns: list[Iterable[str]] = [
                 _look_up(enroll_ids, pairs.enroll[rows]),
                 _look_up(test_ids, pairs.test[rows]),

@@ -18,7 +18,7 @@ MAX_AMPLITUDE = 2.0**32
 
 def as_rate(rate: float, name: str = "audio") -> int:
     """Return a sample rate as an integer, or say why speech cannot have it."""
-    if not isinstance(rate, Real) or not MIN_RATE <= float(rate) <= MAX_RATE or float(rate) % 1:
+    if not isinstance(rate, int | Real) or not MIN_RATE <= rate <= MAX_RATE or rate % 1:
         raise SamevoiceError(
             f"{name}: a sample rate of {rate!r:.40} cannot be used; "
             f"it must be a whole number of hertz from {MIN_RATE} to {MAX_RATE}"
@@ -66,7 +66,7 @@ class Resampler:
         if as_rate(from_rate) != as_rate(to_rate):
             import soxr  # most audio is at the right rate already, and start-up time counts
 
-            self._stream = soxr.ResampleStream(from_rate, to_rate, channels or 1, dtype="float32")
+            self._stream = soxr.ResampleStream(int(from_rate), int(to_rate), channels or 1, dtype="float32")
 
     def push(self, samples: Floats) -> Floats:
         """Return the output that is ready, which lags a little behind the input."""

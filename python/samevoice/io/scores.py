@@ -2,6 +2,7 @@
 
 import math
 import os
+from array import array
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -41,13 +42,13 @@ class Scores:
         table = Table(path, _SCHEMA)
         *id_positions, score_position = _positions(table)
         enroll, test = (CodedColumn(table, position) for position in id_positions)
-        values = []
+        values = array("d")
         for batch in table.batches():
             enroll.add(batch)
             test.add(batch)
-            values.append(table.numbers(batch.columns[score_position], batch.lines, "score"))
+            values.frombytes(table.numbers(batch.columns[score_position], batch.lines, "score").tobytes())
         pairs = Pairs(enroll.fields, test.fields, enroll.indices, test.indices)
-        return cls(pairs, np.concatenate(values), table.name)
+        return cls(pairs, np.frombuffer(values), table.name)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write `enroll test score` lines, with the digits to read back the very same numbers."""

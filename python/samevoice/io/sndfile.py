@@ -9,12 +9,12 @@ from typing import BinaryIO
 import soundfile
 
 from samevoice.arrays import Floats
-from samevoice.errors import SamevoiceError
-from samevoice.io.samples import BLOCK_SAMPLES
+from samevoice.io.decoder import truncated
+from samevoice.io.samples import BLOCK_SAMPLES, to_float
 
 # libsndfile reads what there is of a short file, and mentions the shortfall only in its log.
 _SHORTFALL = re.compile(r"^ *(?:data|SSND|Data Size) *: (\d+) \(should be (\d+)\)", re.MULTILINE)
-_RF64_LENGTH = re.compile(r"does not match value from 'ds64' chunk of (\d+)")
+_RF64_SIZES = re.compile(r"^ *Data size *: (\d+)$.*^ *Block Align *: (\d+)$", re.MULTILINE | re.DOTALL)
 _SPHERE_LENGTH = re.compile(rb"\nsample_count -i (\d{1,19})")
 _SHORTFALL_BYTES_ALLOWED = 128  # some writers count the header as data
 _UNKNOWN_LENGTH = 2**63 - 1
@@ -42,7 +42,7 @@ class SndfileDecoder:
         self.length: int | None = self._file.frames if is_exact else None
         if self._claims_too_much(start):
             self.close()
-            raise self._truncated()
+            raise truncated(self._name)
 
     def seek(self, position: int) -> int:
         # An MP3 frame borrows bits from earlier ones, so the decoder needs a run-up.
@@ -51,7 +51,7 @@ class SndfileDecoder:
             try:
                 self._position = self._file.seek(position)
             except soundfile.LibsndfileError as error:
-                raise self._truncated() from error
+                raise truncated(self._name) from error
         return self._position
 
     def chunks(self) -> Iterator[Floats]:
@@ -60,13 +60,13 @@ class SndfileDecoder:
             try:
                 chunk = self._file.read(count, "float32", always_2d=True)
             except soundfile.LibsndfileError as error:
-                raise self._truncated() from error
+                raise truncated(self._name) from error
             if not len(chunk):
                 break
             self._position += len(chunk)
-            yield chunk
+            yield to_float(chunk, self._name)
         if self.length is not None and self._position < self.length:
-            raise self._truncated()
+            raise truncated(self._name)
 
     def close(self) -> None:
         self._file.close()
@@ -76,19 +76,14 @@ class SndfileDecoder:
         if shortfall := _SHORTFALL.search(log):
             claimed, held = map(int, shortfall.groups())
             return claimed - held > _SHORTFALL_BYTES_ALLOWED and not _is_placeholder(claimed)
-        length = _SPHERE_LENGTH.search(start) if self._file.format == "NIST" else _RF64_LENGTH.search(log)
-        # Some SPHERE writers count the samples of all channels together.
-        return (
-            length is not None
-            and int(length[1]) not in range(self._file.frames + 1)
-            and (int(length[1]) != self._file.frames * self.channels)
-        )
-
-    def _truncated(self) -> SamevoiceError:
-        return SamevoiceError(
-            f"{self._name}: is truncated or damaged, with less audio than its header claims; "
-            "copy it again, or save what is left with ffmpeg"
-        )
+        frames = int(self._file.frames)
+        if self._file.format == "RF64" and (sizes := _RF64_SIZES.search(log)):
+            # Writers leave the count of frames wrong, so only the size of the data can be trusted.
+            return int(sizes[1]) - frames * int(sizes[2]) > _SHORTFALL_BYTES_ALLOWED
+        if self._file.format == "NIST" and (length := _SPHERE_LENGTH.search(start)):
+            # Some SPHERE writers count the samples of all channels together.
+            return frames < int(length[1]) != frames * self.channels
+        return False
 
 
 class _SequentialFile(soundfile.SoundFile):  # type: ignore[misc]

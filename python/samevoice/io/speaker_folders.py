@@ -31,6 +31,7 @@ def read_speaker_folders(folder: Path) -> list[Utterance]:
     _check_depth(folder, ids)
     sexes = _librispeech_sexes(folder) | read_sexes(folder / "spk2gender")
     handsets = read_labels(folder / "utt2handset")
+    root = folder.absolute()  # a worker may run in another folder
     utterances = []
     for name in ids:
         path = PurePosixPath(name)
@@ -38,7 +39,7 @@ def read_speaker_folders(folder: Path) -> list[Utterance]:
         session = path.parts[1] if len(path.parts) > 2 else None
         handset = handsets.get(name) or handsets.get(name.removesuffix(path.suffix))
         utterances.append(
-            Utterance(name, speaker, AudioFile(folder / name), sexes.get(speaker), handset, session)
+            Utterance(name, speaker, AudioFile(root / name), sexes.get(speaker), handset, session)
         )
     return utterances
 

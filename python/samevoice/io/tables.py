@@ -4,6 +4,7 @@ import csv
 import math
 import os
 import re
+import unicodedata
 import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -14,11 +15,14 @@ import numpy as np
 from samevoice.arrays import Doubles, Indices
 from samevoice.errors import SamevoiceError, SamevoiceWarning
 from samevoice.io.layout import WHITESPACE, Schema, find_layout, split_words, trimmed
-from samevoice.io.text import is_remark, line_error, text_blocks
+from samevoice.io.text import MAX_LINE_CHARACTERS, is_remark, line_error, text_blocks
 
 MAX_ROWS = 200_000_000
 
-_THOUSANDS = re.compile(r"[-+−]?[1-9]\d{0,2},\d{3}")
+_DECIMALS_OR_THOUSANDS = re.compile(r"[-+−]?[1-9]\d{0,2}[,.]\d{3}")
+_GROUPED = re.compile(
+    r"(?P<whole>[-+]?[1-9]\d{0,2}(?P<mark>[ ,.'’])\d{3}(?:(?P=mark)\d{3})*)(?P<rest>[.,]\d+)?"
+)
 _NEEDS_QUOTES = re.compile(r'[\s",;|]|^#')
 
 
@@ -46,15 +50,17 @@ class Table:
         self.layout = layout
         body = first[1].split("\n", layout.first_line - 1)[-1]
         self._blocks = chain([(layout.first_line, body)], blocks)
-        self._has_decimal_commas = False
+        self._decimal_marks: set[str] = set()
 
     def batches(self) -> Iterator[Batch]:
         """Yield every row, with `layout.width` fields."""
         count = 0
         for line, text in self._blocks:
             # A quoted field may hold line breaks, and so run on into the next block.
-            if self.layout.delimiter != WHITESPACE and text.count('"') % 2:
-                text += next(self._blocks, (0, ""))[1]
+            while self.layout.delimiter != WHITESPACE and text.count('"') % 2:
+                if len(text) > MAX_LINE_CHARACTERS or not (following := next(self._blocks, None)):
+                    break
+                text += following[1]
             batch = self._split_at_once(line, text) or self._split_by_row(line, text)
             count += len(batch.lines)
             if count > MAX_ROWS:
@@ -67,7 +73,7 @@ class Table:
         try:
             values = np.fromiter(map(float, fields), np.float64, len(fields))
         except ValueError:
-            self._check_commas(fields, lines)
+            self._check_marks(fields, lines)
             values = np.fromiter(map(to_number, fields), np.float64, len(fields))
         if not np.isfinite(values).all():
             row = int(np.isfinite(values).argmin())
@@ -77,30 +83,29 @@ class Table:
     def error(self, line: int, cause_and_cure: str) -> SamevoiceError:
         return line_error(self.name, line, cause_and_cure)
 
-    def _check_commas(self, fields: Sequence[str], lines: Indices) -> None:
-        """Let a comma be a decimal point only where it cannot be a mark for thousands."""
-        rows = [row for row, field in enumerate(fields) if "," in field]
-        self._has_decimal_commas |= any(not _THOUSANDS.fullmatch(fields[row]) for row in rows)
-        if rows and not self._has_decimal_commas:
-            cause = f"the comma in {fields[rows[0]]!r} may mark decimals or thousands"
-            raise self.error(lines[rows[0]], f"{cause}; write numbers as 1234.5")
+    def _check_marks(self, fields: Sequence[str], lines: Indices) -> None:
+        """Read the mark in `1,234` or `1.234` as a decimal one only if the other numbers show that it is."""
+        doubtful = [row for row, field in enumerate(fields) if _DECIMALS_OR_THOUSANDS.fullmatch(field)]
+        for field in set(fields).difference(fields[row] for row in doubtful):
+            self._decimal_marks.update(re.findall("[,.]", field)[-1:])
+        for row in doubtful:
+            if self._decimal_marks != {","} if "," in fields[row] else "," in self._decimal_marks:
+                cause = f"the mark in {fields[row]!r} may stand for decimals or thousands"
+                raise self.error(lines[row], f"{cause}; write numbers as 1234.5")
 
     def _split_at_once(self, line: int, text: str) -> Batch | None:
         """Split a block of plain, complete rows in a few calls; None for any other block."""
         if '"' in text or "#" in text:
             return None
-        count, width, delimiter = text.count("\n"), self.layout.width, self.layout.delimiter
+        width, delimiter = self.layout.width, self.layout.delimiter
         # Each line's end becomes a field, so that a row of another width cannot go unnoticed.
         marked = text.replace("\n", f"{delimiter}\0{delimiter}")
+        count = (len(marked) - len(text)) // 2
         if delimiter == WHITESPACE:
             fields = marked.split()
-        else:
-            fields = list(map(str.strip, marked.split(delimiter)[:-1]))
-        if (
-            len(fields) != count * (width + 1)
-            or fields[width :: width + 1].count("\0") != count
-            or "" in fields
-        ):
+        elif not all(fields := list(map(str.strip, marked.split(delimiter)[:-1]))):
+            return None
+        if len(fields) != count * (width + 1) or fields[width :: width + 1].count("\0") != count:
             return None
         lines = np.arange(line, line + count, dtype=np.int32)
         return Batch(lines, [fields[column :: width + 1] for column in range(width)])
@@ -136,9 +141,15 @@ class Table:
 
 
 def to_number(field: str) -> float:
-    """Return a number, also with a decimal comma or a typeset minus sign; NaN for anything else."""
+    """Return a number, also as spreadsheets show it (`−1.234,5`); NaN for anything else."""
+    field = unicodedata.normalize("NFKC", field).replace("−", "-")
+    # A single comma or point is the decimal one.
+    if (grouped := _GROUPED.fullmatch(field)) and (grouped["rest"] or grouped["mark"] not in ",."):
+        if (grouped["rest"] or "").startswith(grouped["mark"]):
+            return math.nan
+        field = grouped["whole"].replace(grouped["mark"], "") + (grouped["rest"] or "")
     try:
-        return float(field.replace(",", ".").replace("−", "-"))
+        return math.nan if "_" in field else float(field.replace(",", "."))
     except ValueError:
         return math.nan
 

@@ -9,7 +9,7 @@ from samevoice.io.reading import reading
 
 MAX_TEXT_BYTES = 2**34
 MAX_LINE_CHARACTERS = 2**20
-_BLOCK_CHARACTERS = 2**18
+_BLOCK_CHARACTERS = 2**16
 
 
 def text_blocks(path: str | os.PathLike[str]) -> Iterator[tuple[int, str]]:
@@ -21,13 +21,16 @@ def text_blocks(path: str | os.PathLike[str]) -> Iterator[tuple[int, str]]:
         line = 1
         try:
             while text := file.read(_BLOCK_CHARACTERS):
-                if "\0" in (text := text + (rest := file.readline(MAX_LINE_CHARACTERS))):
+                rest = file.readline(MAX_LINE_CHARACTERS)
+                text += rest
+                if "\0" in text:
                     raise SamevoiceError(not_text)
                 if len(rest) == MAX_LINE_CHARACTERS:
                     cause = f"is over {MAX_LINE_CHARACTERS:,} characters long; put each row on its own line"
                     raise line_error(path, line + text.count("\n"), cause)
                 # Joining files leaves their byte-order marks in the middle.
-                yield line, text.replace("\ufeff", "").removesuffix("\n") + "\n"
+                text = text.replace("\ufeff", "")
+                yield line, text if text.endswith("\n") else text + "\n"
                 line += text.count("\n")
         except UnicodeDecodeError as error:
             raise SamevoiceError(not_text) from error

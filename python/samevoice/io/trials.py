@@ -1,12 +1,14 @@
 """Trial lists: which recordings to compare and, if known, which hold the same speaker."""
 
 import os
+from array import array
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
-from samevoice.arrays import Flags, Indices, as_array, frozen
+from samevoice.arrays import Flags, as_array, frozen
 from samevoice.errors import SamevoiceError
 from samevoice.io.layout import Schema
 from samevoice.io.pairs import PAIR_HEADINGS, CodedColumn, PairIndex, Pairs, write_rows
@@ -52,9 +54,9 @@ class Trials:
         """Read `enroll test [label]` or `label enroll test` lines, or a table with a header."""
         table = Table(path, _SCHEMA)
         columns = [CodedColumn(table, position) for position in _positions(table)]
-        batch_lines = []
+        lines = array("i")
         for batch in table.batches():
-            batch_lines.append(batch.lines)
+            lines.frombytes(batch.lines.tobytes())
             for column in columns:
                 column.add(batch)
         if len(columns) == 3 and not table.layout.columns and _has_label_first(table, columns):
@@ -63,7 +65,6 @@ class Trials:
         pairs = Pairs(enroll.fields, test.fields, enroll.indices, test.indices)
         if not labels:
             return cls(pairs, None, table.name)
-        lines = np.concatenate(batch_lines)
         is_target = _flags(table, labels[0], lines)
         if rows := PairIndex(pairs).conflict(is_target):
             cause = f"the trial {pairs[rows[0]]} has the opposite label on line {lines[rows[0]]}"
@@ -109,12 +110,12 @@ def _has_label_first(table: Table, columns: list[CodedColumn]) -> bool:
     return bool(first_share > last_share)
 
 
-def _flags(table: Table, labels: CodedColumn, lines: Indices) -> Flags:
+def _flags(table: Table, labels: CodedColumn, lines: Sequence[int]) -> Flags:
     meanings = [to_label(field) for field in labels.fields]
     if None in meanings:
         unknown = meanings.index(None)
         raise table.error(
-            lines[np.argmax(labels.indices == unknown)],
+            lines[int(np.argmax(labels.indices == unknown))],
             f"{labels.fields[unknown]!r:.60} is not a label; write target or nontarget (or 1 or 0), "
             "and '# ' before a title",
         )

@@ -29,15 +29,6 @@ Matrix<const T> view(const Array<T>& array) {
   return {array.data(), static_cast<size_t>(array.shape(0)), static_cast<size_t>(array.shape(1))};
 }
 
-// A caller's setting that counts something, such as a window of frames.
-inline size_t as_count(const char* name, py::handle value) {
-  try {
-    return value.cast<size_t>();
-  } catch (const py::cast_error&) {
-    refuse(name, " must be a whole number, not ", std::string(py::repr(value)));
-  }
-}
-
 // Weights, means and variances.
 using GmmArrays = std::tuple<Array<float>, Array<float>, Array<float>>;
 

@@ -19,8 +19,7 @@ py::tuple mfcc(const MfccPlan& plan, const Array<float>& array) {
   return py::make_tuple(cepstra.array, energies.array);
 }
 
-Array<float> sliding_mean(const Array<float>& array, py::handle length, bool normalize_variance) {
-  const size_t window = as_count("window", length);
+Array<float> sliding_mean(const Array<float>& array, size_t window, bool normalize_variance) {
   const Frames frames = view(array);
   const Output<float> result(frames.rows, frames.columns);
   run<SlidingMean>([&](auto kernels) { kernels.subtract(frames, window, normalize_variance, result.view); });

@@ -16,9 +16,9 @@ Array<float> log_likelihood(const Mixture& mixture, const Array<float>& array) {
   return result.array;
 }
 
-Array<int32_t> shortlist(const Mixture& mixture, const Array<float>& array, py::handle top) {
+Array<int32_t> shortlist(const Mixture& mixture, const Array<float>& array, size_t length) {
   const Frames frames = view(array);
-  const Output<int32_t> result(frames.rows, as_count("top", top));
+  const Output<int32_t> result(frames.rows, length);
   run<Shortlist>([&](auto kernels) { kernels.compute(mixture, frames, 0, result.view, nullptr); });
   return result.array;
 }
@@ -41,9 +41,7 @@ SpeakerBank make_bank(const GmmArrays& ubm_arrays, const std::vector<GmmArrays>&
   return {ubm, speakers};
 }
 
-Array<float> sum_ratios(const SpeakerBank& bank, const Array<float>& array, py::handle top_value,
-                        py::handle step_value) {
-  const size_t top = as_count("top", top_value), step = as_count("step", step_value);
+Array<float> sum_ratios(const SpeakerBank& bank, const Array<float>& array, size_t top, size_t step) {
   require(step > 0, "the step must be at least one frame");
   const Frames frames = view(array);
   const Output<float> sums(divide_up(frames.rows, step), bank.size);

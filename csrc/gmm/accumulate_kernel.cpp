@@ -13,7 +13,7 @@ constexpr size_t kMostVectors = 8;  // of a row, in registers at once
 
 void expand_rows(const Posteriors& posteriors, size_t dims, bool squares, Buffer<Floats>& columns,
                  float* rows) {
-  for (size_t v = 0; v < Posteriors::kVectors; ++v) {
+  for (size_t v = 0; v < posteriors.vectors(); ++v) {
     columns[0] = posteriors.scale(v);
     for (size_t d = 0; d < dims; ++d) {
       columns[1 + d] = columns[0] * posteriors.column(d, v);

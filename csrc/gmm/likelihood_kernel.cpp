@@ -10,15 +10,16 @@ constexpr size_t kBlockFrames = 2048;
 // The reference need not be the lowest cost, only near enough to rule out overflow, so it seldom moves.
 constexpr float kHeadroom = 64;
 
+template <size_t Vectors>
 void sum_components(const Panel& panel, size_t size, float* result) {
-  Floats references[Panel::kVectors], totals[Panel::kVectors];
+  Floats references[Vectors], totals[Vectors];
   std::ranges::fill(references, kLargestCost);
   std::ranges::fill(totals, 0.f);
   for (size_t k = 0; k < size; k += Mixture::kGroup) {
-    Panel::Costs costs;
+    Panel::Costs<Vectors> costs;
     panel.compute(k, costs);
     SAMEVOICE_UNROLL
-    for (size_t v = 0; v < Panel::kVectors; ++v) {
+    for (size_t v = 0; v < Vectors; ++v) {
       const Floats lowest = lowest_of(costs[v]);
       if (const auto overflows = references[v] - lowest > kHeadroom; xsimd::any(overflows)) [[unlikely]] {
         const Floats moved = xsimd::select(overflows, lowest, references[v]);
@@ -29,7 +30,7 @@ void sum_components(const Panel& panel, size_t size, float* result) {
       for (const Floats& cost : costs[v]) totals[v] += power_of_two(references[v] - cost);
     }
   }
-  for (size_t v = 0; v < Panel::kVectors; ++v) {
+  for (size_t v = 0; v < Vectors; ++v) {
     panel.require_finite(references[v], v);
     store(result + v * kLanes, panel.log_likelihood(references[v], totals[v]));
   }
@@ -44,8 +45,7 @@ void Likelihood<Set>::compute(const Mixture& mixture, Frames frames, std::span<f
     Panel panel(mixture);
     for (size_t t = first; t < first + count; t += Panel::kFrames) {
       float values[Panel::kFrames];
-      panel.read(frames, t);
-      sum_components(panel, mixture.size, values);
+      panel.read(frames, t, [&](auto vectors) { sum_components<vectors>(panel, mixture.size, values); });
       std::copy_n(values, std::min(Panel::kFrames, frames.rows - t), &result[t]);
     }
   });

@@ -22,31 +22,36 @@ class Panel {
   // Half of the registers hold costs; the rest hold frames, parameters and differences.
   static constexpr size_t kVectors = kRegisters / 2 / Mixture::kGroup;
   static constexpr size_t kFrames = kVectors * kLanes;
-  using Costs = Floats[kVectors][Mixture::kGroup];
+  template <size_t Vectors>
+  using Costs = Floats[Vectors][Mixture::kGroup];
 
   explicit Panel(const Mixture& mixture)
       : mixture_(mixture), columns_(round_up(mixture.dims, kLanes) * kVectors) {}
 
-  // Takes kFrames frames, from `first` on. Past the end, the last one repeats.
-  void read(Frames frames, size_t first) {
+  // Takes up to kFrames frames, from `first` on, and calls `job` with the number of vectors that they fill,
+  // as a compile-time constant. So a short call pays for one vector, not for a whole panel. In the last
+  // vector, the last frame repeats.
+  template <class Job>
+  void read(Frames frames, size_t first, Job&& job) {
     first_ = first, last_ = frames.rows - 1;
-    for (size_t v = 0; v < kVectors; ++v) {
+    const size_t vectors = std::min(kVectors, divide_up(frames.rows - first, kLanes));
+    for (size_t v = 0; v < vectors; ++v) {
       load_columns(frames.flat(), first + v * kLanes, frames.columns, frames.columns, &columns_[v], kVectors);
+      for (size_t d = 0; d < mixture_.dims; ++d) columns_[d * kVectors + v] -= mixture_.center[d];
     }
-    for (size_t d = 0; d < mixture_.dims; ++d) {
-      for (size_t v = 0; v < kVectors; ++v) columns_[d * kVectors + v] -= mixture_.center[d];
-    }
+    with_constant<kVectors>(vectors, job);
   }
 
   // Dimension d of vector v's frames, centered.
   Floats column(size_t d, size_t v) const { return columns_[d * kVectors + v]; }
 
   // The costs of the group that starts at component k.
-  XSIMD_INLINE void compute(size_t k, Costs& costs) const {
+  template <size_t Vectors>
+  XSIMD_INLINE void compute(size_t k, Costs<Vectors>& costs) const {
     SAMEVOICE_UNROLL
     for (size_t c = 0; c < Mixture::kGroup; ++c) {
       SAMEVOICE_UNROLL
-      for (size_t v = 0; v < kVectors; ++v) costs[v][c] = mixture_.offsets[k + c];
+      for (size_t v = 0; v < Vectors; ++v) costs[v][c] = mixture_.offsets[k + c];
     }
     const float* pair = &mixture_.coefficients[k * mixture_.dims * 2];
     const Floats *x = columns_.data(), *end = x + mixture_.dims * kVectors;
@@ -55,7 +60,7 @@ class Panel {
       for (size_t c = 0; c < Mixture::kGroup; ++c, pair += 2) {
         const Floats scale(pair[0]), shift(pair[1]);
         SAMEVOICE_UNROLL
-        for (size_t v = 0; v < kVectors; ++v) {
+        for (size_t v = 0; v < Vectors; ++v) {
           const Floats distance = xsimd::fms(x[v], scale, shift);
           costs[v][c] = xsimd::fma(distance, distance, costs[v][c]);
         }

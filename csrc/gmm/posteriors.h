@@ -19,15 +19,16 @@ class Posteriors {
         masks_(mixture.size),
         columns_(mixture.dims * kVectors) {}
 
-  // Takes kFrames frames, from `first` on, and returns their total log-likelihood.
+  // Takes up to kFrames frames, from `first` on, and returns their total log-likelihood.
   double compute(Frames frames, size_t first) {
     std::ranges::fill(masks_, 0);
     float log_likelihoods[kFrames];
-    for (size_t v = 0; v < kVectors; v += Panel::kVectors) {
-      panel_.read(frames, first + v * kLanes);
-      compute_panel(v, log_likelihoods);
-    }
     const size_t count = std::min(kFrames, frames.rows - first);
+    vectors_ = divide_up(count, kLanes);
+    for (size_t v = 0; v < vectors_; v += Panel::kVectors) {
+      panel_.read(frames, first + v * kLanes,
+                  [&](auto vectors) { this->template compute_panel<vectors>(v, log_likelihoods); });
+    }
     present_ = ~uint64_t{0} >> (kFrames - count);
     double total = 0;
     for (size_t t = 0; t < count; ++t) total += log_likelihoods[t];
@@ -43,21 +44,24 @@ class Posteriors {
     }
   }
 
+  // How many vectors hold frames.
+  size_t vectors() const { return vectors_; }
   bool any_frame(size_t k) const { return masks_[k] != 0; }
   Floats scale(size_t v) const { return scales_[v]; }
   // Dimension d of vector v's frames, centered.
   Floats column(size_t d, size_t v) const { return columns_[d * kVectors + v]; }
 
  private:
+  template <size_t Vectors>
   void compute_panel(size_t first_vector, float* log_likelihoods) {
     float* const shares = &shares_[first_vector * kLanes];
-    Floats lowest[Panel::kVectors], totals[Panel::kVectors], kept[Panel::kVectors];
+    Floats lowest[Vectors], totals[Vectors], kept[Vectors];
     std::ranges::fill(lowest, kLargestCost);
     for (size_t k = 0; k < mixture_.size; k += Mixture::kGroup) {
-      Panel::Costs costs;
+      Panel::Costs<Vectors> costs;
       panel_.compute(k, costs);
       SAMEVOICE_UNROLL
-      for (size_t v = 0; v < Panel::kVectors; ++v) {
+      for (size_t v = 0; v < Vectors; ++v) {
         lowest[v] = xsimd::min(lowest[v], lowest_of(costs[v]));
         SAMEVOICE_UNROLL
         for (size_t c = 0; c < Mixture::kGroup; ++c)
@@ -70,7 +74,7 @@ class Posteriors {
     for (size_t k = 0, size = mixture_.size; k < size; ++k) {
       uint64_t mask = 0;
       SAMEVOICE_UNROLL
-      for (size_t v = 0; v < Panel::kVectors; ++v) {
+      for (size_t v = 0; v < Vectors; ++v) {
         float* const slot = shares + k * kFrames + v * kLanes;
         const Floats share = power_of_two(lowest[v] - load(slot));
         const auto counts = share > kSmallestShare;
@@ -82,7 +86,7 @@ class Posteriors {
       masks_[k] |= mask << first_vector * kLanes;
     }
 
-    for (size_t v = 0, at = first_vector; v < Panel::kVectors; ++v, ++at) {
+    for (size_t v = 0, at = first_vector; v < Vectors; ++v, ++at) {
       panel_.require_finite(lowest[v], v);
       store(log_likelihoods + at * kLanes, panel_.log_likelihood(lowest[v], totals[v]));
       scales_[at] = 1.f / kept[v];
@@ -95,7 +99,8 @@ class Posteriors {
   Buffer<float> shares_;         // (components, kFrames)
   std::vector<uint64_t> masks_;  // (components,)
   Buffer<Floats> columns_;       // (dims, kVectors)
-  Floats scales_[kVectors];
+  Floats scales_[kVectors] = {};
+  size_t vectors_ = 0;
   uint64_t present_ = 0;
 };
 

@@ -19,14 +19,14 @@ class Selection {
   explicit Selection(size_t length)
       : length_(length), keys_(length * Panel::kVectors), costs_(keys_.size()), components_(keys_.size()) {}
 
+  template <size_t Vectors>
   void select(const Panel& panel, size_t size) {
     std::ranges::fill(costs_, kWorst);
     for (size_t first = 0; first < size; first += kRun) {
-      search_run(panel, first, std::min(first + kRun, size));
+      search_run<Vectors>(panel, first, std::min(first + kRun, size));
       merge_run(static_cast<int32_t>(first));
     }
-    for (size_t v = 0; v < Panel::kVectors; ++v)
-      panel.require_finite(xsimd::bitwise_cast<float>(costs_[v]), v);
+    for (size_t v = 0; v < Vectors; ++v) panel.require_finite(xsimd::bitwise_cast<float>(costs_[v]), v);
   }
 
   // Writes a row of `length` for each of the panel's first `count` frames.
@@ -36,24 +36,25 @@ class Selection {
   }
 
  private:
+  template <size_t Vectors>
   void search_run(const Panel& panel, size_t first, size_t end) {
     std::ranges::fill(keys_, kWorst);
     for (size_t k = first; k < end; k += Mixture::kGroup) {
-      Panel::Costs costs;
+      Panel::Costs<Vectors> costs;
       panel.compute(k, costs);
-      Integers keys[Panel::kVectors][Mixture::kGroup];
+      Integers keys[Vectors][Mixture::kGroup];
       SAMEVOICE_UNROLL
       for (size_t c = 0; c < Mixture::kGroup; ++c) {
         const Integers position(static_cast<int32_t>(k - first + c));
         SAMEVOICE_UNROLL
-        for (size_t v = 0; v < Panel::kVectors; ++v) {
+        for (size_t v = 0; v < Vectors; ++v) {
           keys[v][c] = (xsimd::bitwise_cast<int32_t>(costs[v][c]) & Integers(~kPositionBits)) | position;
         }
       }
       for (Integers *place = keys_.data(), *last = place + keys_.size(); place != last;
            place += Panel::kVectors) {
         SAMEVOICE_UNROLL
-        for (size_t v = 0; v < Panel::kVectors; ++v) {
+        for (size_t v = 0; v < Vectors; ++v) {
           Integers holder = place[v];
           SAMEVOICE_UNROLL
           for (Integers& key : keys[v]) key = xsimd::max(key, std::exchange(holder, xsimd::min(key, holder)));
@@ -106,8 +107,7 @@ void Shortlist<Set>::compute(const Mixture& mixture, Frames frames, size_t first
     Panel panel(mixture);
     Selection selection(length);
     for (size_t t = begin; t < begin + count; t += Panel::kFrames) {
-      panel.read(frames, first + t);
-      selection.select(panel, mixture.size);
+      panel.read(frames, first + t, [&](auto vectors) { selection.select<vectors>(panel, mixture.size); });
       selection.write(std::min(Panel::kFrames, components.rows - t), components[t],
                       costs ? costs + t * length : nullptr);
     }

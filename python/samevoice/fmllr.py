@@ -16,7 +16,8 @@ from numpy.typing import ArrayLike
 
 from samevoice import _core
 from samevoice.arrays import Arrays, Doubles, Floats, as_finite, as_finite_frames, as_frames, frozen
-from samevoice.errors import SamevoiceError, require_range
+from samevoice.counts import as_count
+from samevoice.errors import SamevoiceError
 from samevoice.gmm import Gmm
 from samevoice.training_data import Additive, Chunk, Source, frame_source
 
@@ -119,11 +120,13 @@ def update(
 
     The gain is the start's plus the rise in the objective, which is a lower bound on that of the likelihood.
     """
-    require_range("sweeps", sweeps, 1)
+    sweeps = as_count("sweeps", sweeps)
     dims = len(statistics.linear)
     start = start or Transform.identity(dims)
     if start.dims != dims:
         raise SamevoiceError(f"the statistics have {dims} dimensions, but the transform has {start.dims}")
+    if not np.isfinite(start.log_jacobian):
+        raise SamevoiceError("the transform to start from is singular")
     _require_data(statistics, kind)
     if kind == "offset":
         matrix, last_rows = np.eye(dims, dims + 1), statistics.quadratic[:, -1]
@@ -131,7 +134,7 @@ def update(
     else:
         inverses = _invert(statistics.quadratic, kind)
         solutions = (inverses @ statistics.linear[:, :, None])[:, :, 0]
-        cofactors = np.linalg.inv(start.matrix[:, :-1]).T
+        cofactors = np.asarray(np.linalg.inv(start.matrix[:, :-1]).T, np.float64)
         matrix = _core.update_rows(
             statistics.count, inverses.reshape(dims, -1), solutions, sweeps, start.matrix, cofactors
         )
@@ -141,7 +144,7 @@ def update(
 
 def estimate(model: Gmm, data: ArrayLike | Source, *, iterations: int = 4, kind: Kind = "full") -> Transform:
     """The transform that fits (frames, dims) to `model`. Each iteration is one pass over them."""
-    require_range("iterations", iterations, 1)
+    iterations = as_count("iterations", iterations)
     source = frame_source(data)
     statistics = source.add_over_chunks(partial(_accumulate_chunk, model, None))
     untransformed = statistics.log_likelihood
@@ -169,8 +172,17 @@ def _require_data(statistics: Statistics, kind: Kind) -> None:
     moments = statistics.quadratic.sum(axis=0) / statistics.quadratic[:, -1, -1].sum()
     covariance = moments[:-1, :-1] - np.outer(moments[-1, :-1], moments[-1, :-1])
     variances = np.diag(covariance)
-    if kind != "offset" and (variances <= 1e-12 * np.diag(moments)[:-1]).any():
-        raise SamevoiceError('a column of the features is constant, so only kind="offset" can be estimated')
+    # The kernel's rounding grows with a column's distance from the model, and can pass for spread.
+    precisions = statistics.quadratic[:, -1, -1]
+    distances = (
+        np.square(moments[-1, :-1] - statistics.linear[:, -1] / precisions) + statistics.count / precisions
+    )
+    constant = variances <= 1e-12 * np.diag(moments)[:-1] + 1e-5 * distances
+    if kind != "offset" and constant.any():
+        raise SamevoiceError(
+            f"column {constant.argmax()} of the features is constant, or nearly so for its distance from the "
+            'model, so only kind="offset" can be estimated'
+        )
     if kind == "full" and np.linalg.eigvalsh(covariance / np.sqrt(np.outer(variances, variances)))[0] < 1e-5:
         raise SamevoiceError('some columns of the features depend on others; use kind="diagonal"')
 

@@ -19,6 +19,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from samevoice import _core, gmm
 from samevoice.arrays import Arrays, Doubles, Floats, as_finite, frozen
+from samevoice.counts import as_count
 from samevoice.errors import SamevoiceError, require_range
 from samevoice.training_data import Additive, Chunk, Source, add_up, utterance_source
 
@@ -174,8 +175,8 @@ def train(
     report: Callable[[float], None] = lambda share: None,
 ) -> Extractor:
     """Learn T from utterances of (frames, dims). `report` hears the share of the work that is done."""
-    require_range("rank", rank, 1, min(HIGHEST_RANK, ubm.means.size))
-    require_range("iterations", iterations, 1)
+    rank = as_count("rank", rank, 1, min(HIGHEST_RANK, ubm.means.size))
+    iterations = as_count("iterations", iterations)
     source = utterance_source(data, ubm.dims)
     noise = np.random.default_rng(seed).standard_normal((*ubm.means.shape, rank), np.float32)
     noise *= 0.1 * np.sqrt(ubm.variances / rank)[:, :, None]

@@ -10,9 +10,8 @@ from numpy.typing import ArrayLike
 
 from samevoice import _core
 from samevoice.arrays import Floats, as_array, as_finite, as_finite_frames, as_frames
+from samevoice.counts import as_count
 from samevoice.errors import SamevoiceError, require_range
-
-LONGEST_WINDOW = 1 << 31
 
 
 def sliding_cms(frames: ArrayLike, window: int = 500, *, normalize_variance: bool = False) -> Floats:
@@ -20,7 +19,7 @@ def sliding_cms(frames: ArrayLike, window: int = 500, *, normalize_variance: boo
 
     Frames near the ends take the nearest whole window. The cost does not depend on the window.
     """
-    require_range("window", window, 1, LONGEST_WINDOW)
+    window = as_count("window", window)
     return _core.sliding_mean(as_frames(frames), window, normalize_variance)
 
 
@@ -54,14 +53,15 @@ def fir(frames: ArrayLike, taps: ArrayLike) -> Floats:
 
 def warp(frames: ArrayLike, window: int = 300) -> Floats:
     """Feature warping: replace each value by the normal quantile of its rank in a sliding window."""
-    require_range("window", window, 1, LONGEST_WINDOW)
+    window = as_count("window", window)
     frames = as_finite_frames(frames)
     return _core.warp(frames, _quantiles(min(window, len(frames))))
 
 
-@lru_cache(maxsize=1024)
+@lru_cache(maxsize=64)
 def _quantiles(window: int) -> Floats:
     """For (rank - ½) / window, with ranks in steps of a half, since ties share theirs."""
-    from scipy.special import ndtri
+    from statistics import NormalDist  # Far quicker to import than SciPy.
 
-    return np.asarray(ndtri(np.arange(1, 2 * window) / (2 * window)), np.float32)
+    quantile = NormalDist().inv_cdf
+    return np.array([quantile(step / (2 * window)) for step in range(1, 2 * window)], np.float32)

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from samevoice import _core
 from samevoice.arrays import Floats, as_finite_frames
-from samevoice.errors import require_range
+from samevoice.counts import as_count
 
 HIGHEST_ORDER = 3
 REACH = 2
@@ -20,7 +20,7 @@ def add_deltas(frames: ArrayLike, order: int = 1) -> Floats:
     A delta is the regression over two frames on either side, with the end frames repeated. As in Kaldi,
     a higher order applies one longer filter to the frames, which differs from a delta of a delta at the ends.
     """
-    require_range("order", order, 0, HIGHEST_ORDER)
+    order = as_count("order", order, 0, HIGHEST_ORDER)
     return _core.filter(as_finite_frames(frames), _taps(order), 0)
 
 

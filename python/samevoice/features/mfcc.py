@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from samevoice import _core
 from samevoice.arrays import Doubles, Floats, as_array
+from samevoice.counts import as_count
 from samevoice.errors import SamevoiceError, require_range
 
 Taper = Literal["povey", "hamming", "hann"]
@@ -38,8 +39,8 @@ class Mfcc:
         require_range("sample_rate", self.sample_rate, 1000, 384_000)
         require_range("frame_ms", self.frame_ms, 4, 500)
         require_range("shift_ms", self.shift_ms, 1, self.frame_ms)
-        require_range("num_filters", self.num_filters, 1, 512)
-        require_range("num_ceps", self.num_ceps, 1, self.num_filters)
+        as_count("num_filters", self.num_filters, 1, 512)
+        as_count("num_ceps", self.num_ceps, 1, self.num_filters)
         require_range("high_hz", self._top_hz, 1, self.sample_rate / 2)
         require_range("low_hz", self.low_hz, 0, self._top_hz - 1)
         require_range("preemphasis", self.preemphasis, 0, 1)
@@ -47,7 +48,7 @@ class Mfcc:
         _plan(self)
 
     def __call__(self, samples: ArrayLike) -> Floats:
-        """(samples,) as floats of full scale 1, or as int16 -> (frames, num_ceps). Only whole frames count."""
+        """(samples,) as floats of full scale 1, or as int16 -> (whole frames, num_ceps)"""
         return self.with_energy(samples)[0]
 
     def with_energy(self, samples: ArrayLike) -> tuple[Floats, Floats]:

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from samevoice import _core
 from samevoice.arrays import Arrays, Doubles, Floats, Indices, as_finite, as_frames, frozen
+from samevoice.counts import as_count
 from samevoice.errors import SamevoiceError, require_range
 from samevoice.training_data import Additive
 
@@ -73,7 +74,7 @@ class Gmm:
 
     def shortlist(self, frames: ArrayLike, top: int = 5) -> Indices:
         """(frames, dims) -> (frames, top): each frame's likeliest components, best first."""
-        require_range("top", top, 1, self.num_components)
+        top = as_count("top", top, 1, self.num_components)
         return self._kernel.shortlist(as_frames(frames, self.dims), top)
 
     def accumulate(self, frames: ArrayLike, *, squares: bool = True) -> Statistics:
@@ -88,7 +89,7 @@ class Gmm:
         weights: bool = False,
         variances: bool = False,
     ) -> Self:
-        """MAP adaptation to (frames, dims), or to their statistics. The means always move; the rest on request.
+        """MAP adaptation to (frames, dims), or to their statistics. Means move; the rest on request.
 
         A component moves half way to the data when it has seen `relevance` frames.
         """
@@ -101,7 +102,7 @@ class Gmm:
         new_variances: ArrayLike = self._variances
         new_means = (seen.sums + relevance * means) / evidence
         if weights:
-            mixed = (seen.counts**2 / seen.counts.sum() + relevance * self._weights) / evidence[:, 0]
+            mixed = (seen.counts**2 / (seen.counts.sum() or 1) + relevance * self._weights) / evidence[:, 0]
             new_weights = mixed / mixed.sum()
         if variances:
             squares = (seen.squares + relevance * (self._variances + means**2)) / evidence

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from samevoice import _core
 from samevoice.arrays import Floats, as_frames
-from samevoice.errors import require_range
+from samevoice.counts import as_count
 from samevoice.gmm.model import Gmm
 
 LONGEST_STEP = 4096
@@ -21,7 +21,7 @@ class SpeakerBank:
     """
 
     def __init__(self, ubm: Gmm, speakers: Iterable[Gmm], top: int = 5) -> None:
-        require_range("top", top, 1)
+        top = as_count("top", top)
         self._dims, self._top = ubm.dims, min(top, ubm.num_components)
         self._kernel = _core.SpeakerBank(ubm._parameters, [speaker._parameters for speaker in speakers])
 
@@ -34,6 +34,6 @@ class SpeakerBank:
         )
 
     def sum_ratios(self, frames: ArrayLike, step: int = 1) -> Floats:
-        """(frames, dims) -> (⌈frames / step⌉, speakers): each frame's ratios, or the sums of `step` frames'."""
-        require_range("step", step, 1, LONGEST_STEP)
+        """(frames, dims) -> (⌈frames / step⌉, speakers): the ratios, added over `step` frames."""
+        step = as_count("step", step, 1, LONGEST_STEP)
         return self._kernel.sum_ratios(as_frames(frames, self._dims), self._top, step)

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from samevoice.arrays import Doubles
+from samevoice.counts import as_count
 from samevoice.errors import SamevoiceError, require_range
 from samevoice.gmm.model import SMALLEST_VARIANCE, Gmm, Statistics
 from samevoice.gmm.rotation import scatter
@@ -34,9 +35,9 @@ def train(
     share of the data's variance. `seed` picks the directions of the splits. `report` hears the share of the
     work that is done.
     """
-    require_range("num_components", num_components, 1, MOST_COMPONENTS)
-    require_range("iterations", iterations, 1)
-    require_range("split_iterations", split_iterations, 1)
+    num_components = as_count("num_components", num_components, 1, MOST_COMPONENTS)
+    iterations = as_count("iterations", iterations)
+    split_iterations = as_count("split_iterations", split_iterations)
     require_range("variance_floor", variance_floor, 1e-6, 1)
     source, rng = frame_source(data), np.random.default_rng(seed)
     overall = source.add_over_chunks(scatter)
@@ -66,6 +67,8 @@ def update(statistics: Statistics, smallest_variances: ArrayLike = 1e-6) -> Gmm:
     """EM's M-step. Components that no frame chose are dropped."""
     if statistics.squares.shape != statistics.sums.shape:
         raise SamevoiceError("an EM update needs statistics that were accumulated with squares=True")
+    if not statistics.counts.max(initial=0) > 0:
+        raise SamevoiceError("an EM update needs the statistics of at least one frame")
     alive = statistics.counts >= min(_DEAD_COUNT, statistics.counts.max())
     counts = statistics.counts[alive]
     means = statistics.sums[alive] / counts[:, None]

@@ -1,0 +1,195 @@
+// Runs every kernel on fixed input, where Python cannot: on another processor, under an emulator.
+//
+//   run_kernels write FILE    saves the results
+//   run_kernels check FILE    compares them with saved ones, and fails if they differ
+#include <cmath>
+#include <fstream>
+#include <iostream>
+#include <map>
+#include <random>
+#include <string>
+
+#include "detection/bimodal.h"
+#include "features/filters.h"
+#include "features/mfcc.h"
+#include "features/sliding_mean.h"
+#include "features/warping.h"
+#include "fmllr/row_update.h"
+#include "fmllr/statistics.h"
+#include "gmm/accumulate.h"
+#include "gmm/likelihood.h"
+#include "gmm/shortlist.h"
+#include "gmm/speaker_bank.h"
+#include "ivector/cholesky.h"
+#include "runtime/error.h"
+
+using namespace samevoice;
+
+namespace {
+
+// None is a multiple of a vector, and the frames fill more than one block.
+constexpr size_t kFrames = 4201, kDims = 19, kComponents = 139, kSpeakers = 18, kTop = 5, kRank = 21;
+constexpr double kTolerance = 1e-4;  // of a result's largest value
+
+using Results = std::map<std::string, std::vector<double>>;
+
+template <class T>
+struct Table : std::vector<T> {
+  Table(size_t rows, size_t width) : std::vector<T>(rows * width), columns(width) {}
+  Matrix<T> out() { return {this->data(), this->size() / columns, columns}; }
+  Matrix<const T> in() const { return {this->data(), this->size() / columns, columns}; }
+  operator std::vector<double>() const
+    requires(!std::is_same_v<T, double>)
+  {
+    return {this->begin(), this->end()};
+  }
+
+  size_t columns;
+};
+
+// Multiples of 2^-12, so that every processor draws exactly the same.
+template <class T = float>
+Table<T> draw(size_t rows, size_t columns, T lowest = -1, T span = 2) {
+  static std::mt19937 generator;
+  Table<T> table(rows, columns);
+  for (T& value : table) value = lowest + span * static_cast<T>(generator() % 4096) / 4096;
+  return table;
+}
+
+// The baseline is NEON on Arm. The Python tests cover the wider x86 sets.
+template <template <InstructionSet> class Kernels>
+using Baseline = Kernels<InstructionSet::baseline>;
+
+void run_features(const Table<float>& frames, Results& results) {
+  const auto window = draw(1, 200), filters = draw(23, 128, 0.f, 1.f), cosines = draw(13, 23);
+  const MfccPlan plan(window, 80, 0.97f, filters.in(), cosines.in());
+  Table<float> cepstra(plan.count_frames(frames.size()), 13), energies(cepstra.in().rows, 1);
+  Baseline<Mfcc>::compute(plan, frames, cepstra.out(), energies);
+  results["cepstra"] = cepstra, results["energies"] = energies;
+
+  Table<float> output(kFrames, kDims);
+  Baseline<SlidingMean>::subtract(frames.in(), 301, true, output.out());
+  results["sliding_mean"] = output;
+  Baseline<Filters>::apply_taps(frames.in(), draw(1, 9).in(), output.out());
+  Baseline<Filters>::apply_pole(output.out(), 0.9f);
+  results["filters"] = output;
+  Baseline<Warping>::apply(frames.in(), draw(1, 61), output.out());
+  results["warping"] = output;
+}
+
+void run_mixtures(const Table<float>& frames, Results& results) {
+  const std::vector<float> weights(kComponents, 1.f / kComponents);
+  const auto means = draw(kComponents, kDims), variances = draw(kComponents, kDims, 0.5f, 1.f);
+  const GmmParameters parameters{weights, means.in(), variances.in()};
+  const Mixture mixture(parameters);
+
+  Table<float> likelihoods(kFrames, 1), costs(kFrames, kTop);
+  Table<int32_t> best(kFrames, kTop);
+  Baseline<Likelihood>::compute(mixture, frames.in(), likelihoods);
+  Baseline<Shortlist>::compute(mixture, frames.in(), 0, best.out(), costs.data());
+  results["log_likelihood"] = likelihoods, results["shortlist_costs"] = costs;
+  best.resize(40 * kTop);  // Among many frames, a near tie would swap.
+  results["shortlist"] = best;
+
+  Table<double> counts(kComponents, 1), sums(kComponents, kDims), squares(kComponents, kDims);
+  results["total"] = {
+      Baseline<Accumulator>::compute(mixture, frames.in(), {counts, sums.out(), squares.out()})};
+  results["counts"] = counts, results["sums"] = sums, results["squares"] = squares;
+
+  const auto adapted = draw(kSpeakers * kComponents, kDims);
+  std::vector<GmmParameters> speakers;
+  for (size_t s = 0; s < kSpeakers; ++s) {
+    speakers.push_back({weights, adapted.in().slice(s * kComponents, kComponents), variances.in()});
+  }
+  Table<float> ratios(40, kSpeakers), uppers(kSpeakers, 1);
+  Baseline<TopScoring>::compute({parameters, speakers}, frames.in().slice(0, 40), kTop, 1, ratios.out());
+  Baseline<Bimodal>::upper_means(ratios.in(), 5, uppers);
+  results["ratios"] = ratios, results["upper_means"] = uppers;
+
+  Table<double> linear(kDims, kDims + 1), quadratic(kDims, (kDims + 1) * (kDims + 1));
+  Baseline<FmllrStatistics>::compute(mixture, parameters, frames.in(), frames.in(), linear.out(),
+                                     quadratic.out());
+  results["fmllr_linear"] = linear, results["fmllr_quadratic"] = quadratic;
+
+  // A frame's NaN must be found whatever the processor's min and max make of it.
+  auto spoiled = frames;
+  spoiled[1000] = std::nanf("");
+  const auto refuses = [](auto&& job) {
+    try {
+      job();
+    } catch (const InputError&) {
+      return 1.0;
+    }
+    return 0.0;
+  };
+  results["refusals"] = {
+      refuses([&] { Baseline<Likelihood>::compute(mixture, spoiled.in(), likelihoods); }), refuses([&] {
+        Baseline<Shortlist>::compute(mixture, spoiled.in(), 0, Table<int32_t>(99, 1).out(), nullptr);
+      }),
+      refuses([&] {
+        Baseline<Accumulator>::compute(mixture, spoiled.in(), {counts, sums.out(), squares.out()});
+      })};
+}
+
+void run_solvers(Results& results) {
+  constexpr size_t kWidth = kDims + 1, kMatrices = 70, kPacked = kRank * (kRank + 1) / 2;
+  Table<double> inverses(kDims, kWidth * kWidth), transform(kDims, kWidth), cofactors(kDims, kDims);
+  for (size_t i = 0; i < kDims; ++i) {
+    transform.out()[i][i] = cofactors.out()[i][i] = 1;
+    for (size_t a = 0; a < kWidth; ++a)
+      inverses.out()[i][a * kWidth + a] = 1.0 / static_cast<double>(1 + a + i);
+  }
+  Baseline<RowUpdate>::sweep(9, inverses.in(), draw<double>(kDims, kWidth).in(), 2, transform.out(),
+                             cofactors.out());
+  results["row_update"] = transform;
+
+  auto matrices = draw(kMatrices, kPacked);
+  for (size_t n = 0; n < kMatrices; ++n) {
+    for (size_t i = 0; i < kRank; ++i) matrices.out()[n][i * (i + 3) / 2] = kRank;
+  }
+  Table<float> solutions(kMatrices, kRank), log_determinants(kMatrices, 1), moments(kMatrices, kPacked);
+  Baseline<Cholesky>::solve(matrices.in(), draw(kMatrices, kRank).in(), solutions.out(), log_determinants,
+                            moments.out());
+  results["solutions"] = solutions, results["log_determinants"] = log_determinants,
+  results["moments"] = moments;
+}
+
+bool matches(const std::string& name, const std::vector<double>& values, const std::vector<double>& saved) {
+  double largest = 0, error = 0;
+  for (size_t i = 0; i < values.size(); ++i) {
+    largest = std::max(largest, std::abs(saved[i]));
+    error = std::max(error, std::isfinite(values[i] - saved[i]) ? std::abs(values[i] - saved[i]) : INFINITY);
+  }
+  const bool close = error < kTolerance * largest;
+  std::cout << (close ? "ok      " : "DIFFERS ") << name << ": " << error / largest << '\n';
+  return close;
+}
+
+}  // namespace
+
+int main(int count, char** arguments) {
+  const std::string mode = count == 3 ? arguments[1] : "";
+  if (mode != "write" && mode != "check") {
+    std::cerr << "usage: run_kernels write|check FILE\n";
+    return 2;
+  }
+  Results results;
+  const auto frames = draw(kFrames, kDims);
+  run_features(frames, results);
+  run_mixtures(frames, results);
+  run_solvers(results);
+
+  std::cout << "instruction set: " << instruction_set_names().front() << '\n';
+  std::fstream file(arguments[2], std::ios::binary | (mode == "write" ? std::ios::out : std::ios::in));
+  bool passed = true;
+  for (const auto& [name, values] : results) {
+    auto saved = values;
+    const auto bytes = static_cast<std::streamsize>(saved.size() * sizeof(double));
+    if (mode == "write") {
+      file.write(reinterpret_cast<const char*>(saved.data()), bytes);
+    } else {
+      passed &= file.read(reinterpret_cast<char*>(saved.data()), bytes) && matches(name, values, saved);
+    }
+  }
+  return passed && file ? 0 : 1;
+}

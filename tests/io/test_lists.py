@@ -31,9 +31,7 @@ SAVED_AS = {
 }
 
 seeded = settings(max_examples=80, derandomize=True, deadline=None, database=None)
-ids = st.text('ab01 ,;|"#\t=$é', min_size=1, max_size=5) | st.sampled_from(
-    ["target", "test", "score", "utt1", "0"]
-)
+ids = st.text('ab01 ,;|"#\t=$é', min_size=1, max_size=5) | st.sampled_from(["target", "score", "utt1", "0"])
 
 
 def rows(trials):

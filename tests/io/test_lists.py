@@ -128,6 +128,7 @@ def test_quoted_line_breaks_across_blocks(write):
 @pytest.mark.parametrize(
     "content",
     [
+        "007 a/1.wav +1.50\n007 b.wav -1234.25\nJosé b.wav .0\n",
         "1.5 007 a/1.wav\n-1234.25 007 b.wav\n0 José b.wav\n",
         "007 a/1.wav 1.5 target\n007 b.wav -1234.25 nontarget\nJosé b.wav 0 target\n",
         "007 a/1.wav 1 1.5\n007 b.wav 0 -1.23425e3\nJosé b.wav 1 0\n",

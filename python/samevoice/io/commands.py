@@ -1,8 +1,6 @@
 """Shell commands that a Kaldi script file gives in place of a file."""
 
 import os
-import subprocess
-import tempfile
 import threading
 from dataclasses import dataclass
 from pathlib import Path
@@ -34,6 +32,9 @@ class Command:
         return output
 
     def _run(self) -> bytes:
+        import subprocess  # few runs need these, and start-up time counts
+        import tempfile
+
         with (
             reading(self.name),
             tempfile.TemporaryFile() as messages,

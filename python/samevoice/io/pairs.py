@@ -1,11 +1,13 @@
 """The (enrollment, test) columns that trial lists and score lists share."""
 
 import os
+import struct
 from array import array
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import count
+from operator import itemgetter
 from typing import Any, Self
 
 import numpy as np
@@ -146,9 +148,9 @@ class CodedColumn:
 
     def add(self, batch: Batch) -> None:
         fields = batch.columns[self._position]
-        self._indices.frombytes(
-            np.fromiter(map(self._codes.__getitem__, fields), np.int32, len(fields)).tobytes()
-        )
+        # One call looks up every field. The first is added again, as a lone one would not come in a tuple.
+        codes = itemgetter(*fields, fields[0])(self._codes)[:-1]
+        self._indices.frombytes(struct.pack(f"{len(codes)}i", *codes))
         if "" in self._codes:
             raise self._table.error(
                 batch.lines[fields.index("")], f"field {self._position + 1} is empty; fill it in"

@@ -7,9 +7,11 @@ import re
 import unicodedata
 import warnings
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain
 
+import msgspec
 import numpy as np
 
 from samevoice.arrays import Doubles, Indices
@@ -71,7 +73,7 @@ class Table:
     def numbers(self, fields: Sequence[str], lines: Indices, what: str) -> Doubles:
         """Return the fields of a column as finite numbers."""
         try:
-            values = np.fromiter(map(float, fields), np.float64, len(fields))
+            values = _plain_numbers(fields)
         except ValueError:
             self._check_marks(fields, lines)
             values = np.fromiter(map(to_number, fields), np.float64, len(fields))
@@ -138,6 +140,15 @@ class Table:
                 number = first_line + reader.line_num
         except csv.Error as error:
             raise self.error(number, "has a stray or unclosed double quote; correct it") from error
+
+
+def _plain_numbers(fields: Sequence[str]) -> Doubles:
+    # Most numbers are valid JSON, whose parser is several times quicker than `float` and as exact.
+    with suppress(msgspec.DecodeError):
+        values = msgspec.json.decode(f"[{','.join(fields)}]", type=list[float])
+        if len(values) == len(fields):  # a decimal comma would add one
+            return np.fromiter(values, np.float64, len(values))
+    return np.fromiter(map(float, fields), np.float64, len(fields))
 
 
 def to_number(field: str) -> float:

@@ -9,6 +9,8 @@ first. A crash or a hang ends the run with a traceback, and leaves its input the
 import argparse
 import faulthandler
 import io
+import json
+import math
 import shutil
 import sys
 import tempfile
@@ -20,17 +22,20 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from random import Random
+from typing import Any
 
 import numpy as np
 import soundfile
+from numpy.typing import NDArray
 
+import samevoice
 from samevoice import kaldi
 from samevoice.errors import SamevoiceError, SamevoiceWarning
 from samevoice.fmllr import Transform
 from samevoice.gmm import Gmm
-from samevoice.io.audio import AudioFile
+from samevoice.io.audio import Audio, AudioFile
 from samevoice.io.container import read_container, write_container
-from samevoice.io.dataset import Dataset
+from samevoice.io.dataset import Dataset, Utterance
 from samevoice.io.scores import Scores
 from samevoice.io.trials import Trials
 
@@ -44,6 +49,27 @@ SNIPPETS = [
     b"9" * 5000,
 ]
 INTEGERS = [0, 1, 2, 64, 65, 255, 2**15, 2**16 - 1, 2**24, 2**31 - 1, 2**31, 2**32 - 1]
+VALUES: list[object] = [
+    None,
+    True,
+    -1,
+    0,
+    1,
+    3,
+    1000,
+    10**9,
+    2**70,
+    -0.5,
+    1e-300,
+    1e300,
+    math.nan,
+    "",
+    "x",
+    [],
+    ["x"],
+    {},
+]
+EXTREMES = [math.nan, math.inf, 0, -1, 1e-38, 1e-19, 1e19, 3e38, -3e38]
 KALDI_TABLES = {
     "wav.scp": b"r1 a.wav\nr2 'b c.wav'\n",
     "segments": b"u1 r1 0.01 0.05\nu2 r2 0 -1 0\n",
@@ -77,16 +103,54 @@ def mutate_bytes(content: bytes, random: Random) -> bytes:
     return bytes(data)
 
 
+def mutate_header(content: bytes, random: Random) -> bytes:
+    def places(node: Any) -> Iterator[tuple[Any, Any]]:
+        if isinstance(node, dict | list):
+            for key in node if isinstance(node, dict) else range(len(node)):
+                yield node, key
+                yield from places(node[key])
+
+    envelope = json.loads(content)
+    owner, key = random.choice(list(places(envelope["header"])))
+    if random.random() < 0.15:
+        del owner[key]
+    else:
+        owner[key] = random.choice(VALUES)
+    return json.dumps(envelope).encode()
+
+
+def mutate_array(content: bytes, random: Random) -> bytes:
+    array: NDArray[Any] = np.load(io.BytesIO(content))
+    with np.errstate(all="ignore"):
+        extreme = np.array(random.choice(EXTREMES)).astype(array.dtype)
+        match random.randrange(6):
+            case 0:
+                array = np.atleast_1d(array)[: random.choice([0, 1, -1])]
+            case 1:
+                array = np.atleast_1d(array)[..., : random.choice([0, 1, -1])]
+            case 2:
+                array = random.choice([array.T, array.ravel(), array[None], extreme])
+            case 3:
+                array = array.astype(random.choice(["?", "i1", "u8", "f2", "f8", ">f4", "c8", "U4"]))
+            case 4 if array.size:
+                array.flat[random.randrange(array.size)] = extreme
+            case _:
+                array[...] = extreme
+    np.save(result := io.BytesIO(), np.asarray(array, order="C"))
+    return result.getvalue()
+
+
 def mutate_member(content: bytes, random: Random) -> bytes:
     """Change one member of a container and keep the checksums valid, to reach the code behind them."""
     result = io.BytesIO()
     with zipfile.ZipFile(io.BytesIO(content)) as source, zipfile.ZipFile(result, "w") as changed:
-        chosen = random.choice(source.namelist())
+        header, *arrays = source.namelist()
+        chosen, mutate = random.choice([(header, mutate_header), (random.choice(arrays), mutate_array)])
+        if random.random() < 0.2:
+            mutate = mutate_bytes
         for name in source.namelist():
             member = source.read(name)
-            changed.writestr(
-                zipfile.ZipInfo(name), mutate_bytes(member, random) if name == chosen else member
-            )
+            changed.writestr(zipfile.ZipInfo(name), mutate(member, random) if name == chosen else member)
     return result.getvalue()
 
 
@@ -147,9 +211,60 @@ def model_targets(scratch: Path) -> Iterator[Target]:
         transforms.append(scratch.read_bytes())
     yield Target("final.dubm", kaldi.read_gmm, mixtures)
     yield Target("transform.mat", kaldi.read_transform, transforms)
-    write_container(scratch, "system", {"rate": 8000}, {"means": np.eye(3), "names": np.array(["a"])})
+    write_container(scratch, "system", {"rate": 8000}, {"means": np.eye(3), "names": np.array(["1"])})
     for name, mutate in [("container", mutate_bytes), ("container-members", mutate_member)]:
         yield Target(name, lambda path: read_container(path, "system"), [scratch.read_bytes()], mutate)
+
+
+def synthetic_voice(speaker: int, take: int) -> Audio:
+    """Six seconds of syllables, with a pitch and a timbre for each speaker."""
+    own, random = np.random.default_rng(speaker), np.random.default_rng([speaker, take])
+    time, knots = np.arange(6 * 16000) / 16000, np.arange(0, 6.1, 0.1)
+
+    def wander(lowest: float, highest: float) -> NDArray[np.float64]:
+        return np.asarray(np.interp(time, knots, random.uniform(lowest, highest, len(knots))))
+
+    phase = 2 * np.pi * np.cumsum(own.uniform(100, 200) * wander(0.8, 1.2)) / 16000
+    buzz = sum(own.uniform() * wander(0, 1) ** 3 * np.sin(number * phase) for number in range(1, 30))
+    return Audio((buzz + random.normal(0, 0.1, len(time))) * wander(0, 1) ** 3 / 20, 16000)
+
+
+def system_targets(scratch: Path) -> Iterator[Target]:
+    """A changed system or voiceprint that loads must also give a finite score, or be refused then."""
+    data = [
+        Utterance(f"{speaker}-{take}", str(speaker), synthetic_voice(speaker, take))
+        for speaker in range(12)
+        for take in range(3)
+    ]
+    speech = synthetic_voice(99, 0)
+    systems, voiceprints = {}, {}
+    for recipe, settings in [("telephone-gmm", {}), ("wideband-ivector", {"rank": 4})]:
+        system = samevoice.train(data, recipe, cohort=data, settings={"num_components": 8, **settings})
+        system = system.adapt(data[:9], "style").calibrate(data[::3], data[1::3] + data[2::3])
+        system.save(scratch)
+        systems[scratch.read_bytes()] = system
+        system.enroll([speech]).save(scratch)
+        voiceprints[scratch.read_bytes()] = system
+
+    def check(result: samevoice.Result) -> None:
+        assert math.isfinite(result.score), "the score is not finite"
+        assert result.llr is None or math.isfinite(result.llr), "the likelihood ratio is not finite"
+
+    def use_system(path: Path) -> None:
+        system = samevoice.load(path)
+        person = system.enroll([speech])
+        check(system.verify(person, speech))
+        check(system.verify(person, speech, two_speaker=True, transform="style"))
+
+    def use_voiceprint(path: Path) -> None:
+        person = samevoice.Voiceprint.load(path)
+        repr(person)
+        makers = [system for system in systems.values() if system.fingerprint in person.entries]
+        for system in makers or systems.values():
+            check(system.verify(person, speech))
+
+    yield Target("system", use_system, list(systems), mutate_member)
+    yield Target("voiceprint", use_voiceprint, list(voiceprints), mutate_member)
 
 
 def targets(folder: Path) -> Iterator[Target]:
@@ -178,7 +293,10 @@ def targets(folder: Path) -> Iterator[Target]:
         read = read_dataset if name.endswith(".scp") else lambda path: read_dataset(path.parent)
         yield Target(name, read, [content])
     yield Target("any.ark", lambda path: list(kaldi.read_archive(path)), archives)
+    recipe = b'base = "telephone-gmm"\n[front_end]\nwindow = 300\n[branches.gmm]\ntop = 3\n'
+    yield Target("recipe.toml", samevoice.Recipe.load, [recipe])
     yield from model_targets(folder / "scratch")
+    yield from system_targets(folder / "scratch")
 
 
 def outcome(target: Target, path: Path) -> str:
@@ -227,12 +345,15 @@ def main() -> int:
     warnings.simplefilter("error", RuntimeWarning)
     (folder := Path(tempfile.mkdtemp(prefix="samevoice-fuzz-")) / "current").mkdir()
     print(f"Inputs are in {folder.parent}", flush=True)
-    known = {target.name: target for target in targets(folder)}
-    if unknown := set(arguments.only or ()) - set(known):
-        parser.error(f"no target is called {unknown.pop()}; choose from {', '.join(known)}")
-    faults = sum(
-        fuzz(known[name], folder / name, arguments.seed, arguments.cases) for name in arguments.only or known
-    )
+    faults, wanted = 0, set(arguments.only or ())
+    for target in targets(folder):
+        if target.name in wanted or not arguments.only:
+            faults += fuzz(target, folder / target.name, arguments.seed, arguments.cases)
+            wanted.discard(target.name)
+        if arguments.only and not wanted:
+            break  # the last targets take a while to prepare
+    if wanted:
+        parser.error(f"no target is called {wanted.pop()}")
     if not faults:
         shutil.rmtree(folder.parent)
     return 1 if faults else 0

@@ -68,3 +68,14 @@ def frozen(array: NDArray[Scalar]) -> NDArray[Scalar]:
     copy = array.copy()
     copy.flags.writeable = False
     return copy
+
+
+def with_prefix(prefix: str, arrays: Arrays) -> Arrays:
+    """Name a part's arrays for saving among those of other parts."""
+    return {f"{prefix}/{name}": array for name, array in arrays.items()}
+
+
+def under(prefix: str, arrays: Arrays) -> Arrays:
+    """The way back from `with_prefix`."""
+    start = f"{prefix}/"
+    return {name.removeprefix(start): array for name, array in arrays.items() if name.startswith(start)}

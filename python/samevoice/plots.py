@@ -9,6 +9,7 @@ import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.legend import Legend
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import ndtr, ndtri
 
@@ -45,9 +46,36 @@ def det(curves: Mapping[str, DetCurve], title: str | None = None) -> Figure:
         axes.plot(eer, eer, "o", color=line.get_color(), markersize=5)
         entries[f"{name} (EER {eer:.2%})"] = line
     legend = axes.legend(entries.values(), [""] * len(entries), loc="upper right", fontsize="small")
-    # Set afterwards, as Matplotlib may drop a label that starts with "_" and reads "$x$" as math.
-    for text, label in zip(legend.get_texts(), entries, strict=True):
-        text.set(text=label, parse_math=False)
+    _name_entries(legend, entries)
+    return figure
+
+
+def tippett(curves: Mapping[str, DetCurve], title: str | None = None) -> Figure:
+    """Draw how the natural-log likelihood ratios of each kind of trial are spread.
+
+    A well-calibrated system's two curves cross near 0.
+    """
+    if not curves:
+        raise SamevoiceError("a Tippett plot needs at least one curve")
+    figure, axes = _figure((6.5, 4.5), title, "Natural-log likelihood ratio", "Share of trials")
+    axes.axvline(0, color="0.75", linewidth=0.8)
+    entries: dict[str, Artist] = {}
+    for index, (name, curve) in enumerate(curves.items()):
+        points = _visible_points(curve)
+        points = points[np.isfinite(curve.thresholds[points])]
+        for kind, rates, dashes in (
+            ("same speaker, under", curve.misses, "-"),
+            ("different speakers, at or over", curve.false_accepts, "--"),
+        ):
+            (entries[f"{name}: {kind} this ratio"],) = axes.plot(
+                curve.thresholds[points], rates[points], dashes, color=f"C{index}", drawstyle="steps-pre"
+            )
+    _name_entries(
+        figure.legend(
+            entries.values(), [""] * len(entries), loc="outside lower center", fontsize="small", frameon=False
+        ),
+        entries,
+    )
     return figure
 
 
@@ -80,6 +108,12 @@ def timeline(
     axes.margins(x=0)
     figure.legend(loc="outside lower right", ncols=3, frameon=False, fontsize="small")
     return figure
+
+
+def _name_entries(legend: Legend, labels: Iterable[str]) -> None:
+    """Set afterwards, as Matplotlib may drop a label that starts with "_" and reads "$x$" as math."""
+    for text, label in zip(legend.get_texts(), labels, strict=True):
+        text.set(text=label, parse_math=False)
 
 
 def _figure(inches: tuple[float, float], title: str | None, across: str, up: str) -> tuple[Figure, Axes]:

@@ -25,6 +25,11 @@ class Speech(NamedTuple):
     """(frames, dims)"""
     positions: NDArray[np.int64]
     """(frames,): each one's index among all frames of the recording."""
+    cepstra: Floats
+    """(frames, num_ceps) before compensation. They keep the channel, which tells a call's sides apart."""
+
+    def select(self, rows: slice | Flags) -> "Speech":
+        return Speech(self.frames[rows], self.positions[rows], self.cepstra[rows])
 
 
 class SpeechExtractor:
@@ -80,7 +85,7 @@ class SpeechExtractor:
         still_needed = kept | (positions >= self.frames_seen - _SHORTEST_HOLD)
         rows = np.concatenate([settled[-hold:], end + np.flatnonzero(still_needed[end:])])
         self._blocks = [(self._blocks[0][0][rows], log_energy[rows], positions[rows])]
-        return Speech(found.frames[: len(ready)], found.positions[: len(ready)])
+        return found.select(slice(len(ready)))
 
     def _classify(self) -> tuple[Flags, Flags]:
         """Which held frames are speech, and which are speech or a pause within it."""
@@ -103,10 +108,14 @@ class SpeechExtractor:
         wanted[: len(self._context_speech)] = False
         if not wanted.any():
             return self._nothing()
-        return Speech(self._front_end.complete(cepstra[kept], speech[kept])[wanted[kept]], positions[wanted])
+        frames = self._front_end.complete(cepstra[kept], speech[kept])
+        return Speech(frames[wanted[kept]], positions[wanted], cepstra[wanted])
 
     def _nothing(self) -> Speech:
-        return Speech(np.empty((0, self._front_end.dims), np.float32), np.empty(0, np.int64))
+        frames, cepstra = (
+            np.empty((0, width), np.float32) for width in (self._front_end.dims, self._front_end.num_ceps)
+        )
+        return Speech(frames, np.empty(0, np.int64), cepstra)
 
 
 def extract_speech(front_end: FrontEnd, blocks: Iterable[Floats]) -> Iterator[Speech]:

@@ -12,7 +12,7 @@ from samevoice.io.reading import reading
 from samevoice.io.text import text_blocks
 from samevoice.io.utterance import Sex, Utterance
 
-_AUDIO_FILE = re.compile(
+AUDIO_FILE = re.compile(
     r".+\.(wave?|rf64|w64|flac|og[ga]|opus|mp3|aif[fc]?|au|caf|sph|nist|wv[12]|shn|m4a|mp4|aac|webm|mk[av]|amr|3gp|wma)",
     re.IGNORECASE,
 )
@@ -59,7 +59,7 @@ def _audio_files(folder: Path, prefix: str, ancestors: frozenset[Path]) -> Itera
                 )
             if entry.is_dir():
                 yield from _audio_files(folder / entry.name, f"{prefix}{entry.name}/", ancestors | {real})
-            elif _AUDIO_FILE.fullmatch(entry.name):
+            elif AUDIO_FILE.fullmatch(entry.name):
                 yield prefix + entry.name
 
 

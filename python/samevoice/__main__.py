@@ -1,0 +1,3 @@
+from samevoice.cli import main
+
+raise SystemExit(main())

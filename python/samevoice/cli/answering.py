@@ -1,0 +1,232 @@
+"""Commands that answer questions about a voice."""
+
+import dataclasses
+import math
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+import samevoice as sv
+from samevoice.cli import figures
+from samevoice.cli.options import (
+    Channels,
+    Json,
+    Output,
+    SystemChoice,
+    TwoSpeaker,
+    audio_files,
+    check_output,
+    method_options,
+    rule_options,
+    taking,
+)
+from samevoice.cli.printing import say, say_json, say_table
+
+if TYPE_CHECKING:
+    from samevoice.io.audio import AudioFile
+
+Recordings = Annotated[list[Path], typer.Argument(metavar="AUDIO...", help="Audio files.")]
+Person = Annotated[Path, typer.Argument(metavar="VOICEPRINT", help="A file that enroll made.")]
+
+_ANSWERS = {True: "Same speaker", False: "Different speakers", None: "Cannot tell"}
+
+
+@taking(rule_options, method_options)
+def compare(
+    first: Annotated[Path, typer.Argument(metavar="A", help="A recording of one person.")],
+    second: Annotated[Path, typer.Argument(metavar="B", help="The recording in question.")],
+    system: SystemChoice = None,
+    channel: Channels = None,
+    two_speaker: TwoSpeaker = False,
+    json: Json = False,
+    **options: Any,
+) -> None:
+    """Are two recordings of the same person?"""
+    from samevoice.pipeline.bundled import system_for
+
+    files = audio_files([first, second], channel)
+    chosen = sv.load(system) if system else system_for(files)
+    result = chosen.compare(*files, two_speaker=two_speaker, **options)
+    if not json:
+        return say(*_explain(result))
+    given = {key: value for key, value in options.items() if value is not None} | {"two_speaker": two_speaker}
+    inputs = [_provenance(chosen, file) for file in files]
+    say_json(
+        dataclasses.asdict(result)
+        | {"version": sv.__version__, "fingerprint": chosen.fingerprint, "options": given, "inputs": inputs}
+    )
+
+
+def enroll(
+    audio: Recordings,
+    output: Output,
+    add: Annotated[
+        bool, typer.Option("--add", help="Add to the voiceprint that is already in that file.")
+    ] = False,
+    system: SystemChoice = None,
+    channel: Channels = None,
+    json: Json = False,
+) -> None:
+    """Make a voiceprint from recordings of one person."""
+    from samevoice.pipeline.decisions import LEAST_SPEECH_SECONDS
+
+    check_output(output, [*audio, system])
+    earlier = sv.Voiceprint.load(output) if add else None
+    person = _judge(system).enroll(audio_files(audio, channel))
+    person, replaces = earlier + person if earlier else person, output.is_file() and not add
+    person.save(output)
+    seconds = round(person.speech_seconds, 2)
+    if json:
+        return say_json({"file": str(output), "recordings": person.recordings, "speech_seconds": seconds})
+    say(
+        f"{'Replaced' if replaces else 'Saved'} {output}: {seconds:.1f} s of speech from {person.recordings} recording(s)."
+    )
+    if seconds < 10:
+        effect = "is too little to decide anything" if seconds < LEAST_SPEECH_SECONDS else "is little"
+        say(f"That {effect}; 20 s or more works much better. Add recordings with --add.")
+
+
+@taking(rule_options, method_options)
+def verify(
+    voiceprint: Person,
+    audio: Recordings,
+    system: SystemChoice = None,
+    channel: Channels = None,
+    two_speaker: TwoSpeaker = False,
+    json: Json = False,
+    **options: Any,
+) -> None:
+    """Is this the person of a voiceprint?"""
+    person, judge = sv.Voiceprint.load(voiceprint), _judge(system)
+    records = []
+    for file in audio_files(audio, channel):
+        result = judge.verify(person, file, two_speaker=two_speaker, **options)
+        records.append({"file": file.name} | dataclasses.asdict(result))
+        if not json:
+            answer, *details = _explain(result)
+            say(f"{file.name}: {answer}", *details)
+    if json:
+        say_json(records)
+
+
+@taking(rule_options, method_options)
+def identify(
+    folder: Annotated[
+        Path, typer.Argument(metavar="FOLDER", help="It holds a NAME.voiceprint for each person.")
+    ],
+    audio: Recordings,
+    top: Annotated[int, typer.Option(min=1, help="How many candidates to show.")] = 3,
+    system: SystemChoice = None,
+    channel: Channels = None,
+    two_speaker: TwoSpeaker = False,
+    json: Json = False,
+    **options: Any,
+) -> None:
+    """Which of the enrolled people is this, if any?"""
+    judge, records = _judge(system), []
+    for file in audio_files(audio, channel):
+        found = judge.identify(folder, file, two_speaker=two_speaker, **options)
+        best = found.candidates[:top]
+        candidates = [{"name": name} | dataclasses.asdict(result) for name, result in best]
+        records.append(
+            {"file": file.name, "name": found.name, "accepted": found.accepted, "candidates": candidates}
+        )
+        if not json:
+            answers = {
+                True: found.name,
+                False: f"Nobody of the {len(found):,} enrolled",
+                None: f"Cannot tell: {best[0].result.reason}",
+            }
+            say(f"{file.name}: {answers[found.accepted]}")
+            say_table(("", name, _figures(result)) for name, result in best)
+    if json:
+        say_json(records)
+
+
+@taking(rule_options, method_options)
+def track(
+    voiceprint: Person,
+    audio: Annotated[Path, typer.Argument(metavar="AUDIO", help="A recording of any number of people.")],
+    rttm: Annotated[Path | None, typer.Option(help="Write the segments in NIST's RTTM format.")] = None,
+    plot: Annotated[Path | None, typer.Option(help="Draw the timeline, as .png, .svg or .pdf.")] = None,
+    system: SystemChoice = None,
+    channel: Channels = None,
+    json: Json = False,
+    **options: Any,
+) -> None:
+    """When does the person of a voiceprint speak?"""
+    check_output(rttm, [voiceprint, audio, system])
+    figures.check(plot)
+    found = _judge(system).track(voiceprint, *audio_files([audio], channel), **options)
+    if rttm:
+        found.save_rttm(rttm, voiceprint.stem)
+    if plot:
+        title = f"{voiceprint.stem} in {audio.name}"
+        figures.save(
+            sv.plots.timeline(
+                found.times,
+                found.scores,
+                threshold=options["threshold"],
+                segments=found.segments or (),
+                title=title,
+            ),
+            plot,
+        )
+    if json:
+        fields = {name: getattr(value, "tolist", lambda: value)() for name, value in vars(found).items()}  # noqa: B023
+        return say_json(fields)
+    where = "" if found.channel is None else f" on channel {found.channel}"
+    if found.segments is None:
+        say(f"Cannot tell{where}: {found.reason}.")
+        return say_table(
+            [
+                ("time", "score"),
+                *(
+                    (f"{time:.2f}", f"{score:.3f}")
+                    for time, score in zip(found.times, found.scores, strict=True)
+                ),
+            ]
+        )
+    total = sum(end - start for start, end in found.segments)
+    say(f"{voiceprint.stem} speaks for {total:.1f} s{where}, in {len(found.segments)} segment(s).")
+    say_table((f"{start:9.2f}", "to", f"{end:.2f} s") for start, end in found.segments)
+
+
+def _judge(system: str | None) -> Any:
+    """The package's own functions have a system's signatures, and choose among the bundled ones."""
+    return sv.load(system) if system else sv
+
+
+def _explain(result: "sv.Result") -> list[str]:
+    if result.accepted is None:
+        return [f"Cannot tell: {result.reason}.", f"  {_figures(result)}"]
+    lines = [f"{_ANSWERS[result.accepted]}."]
+    if result.llr is not None:
+        side = "the same person" if result.llr >= 0 else "different people"
+        odds = float(f"{math.exp(abs(result.llr)):.2g}")
+        lines.append(f"  The evidence is {odds:,g} times likelier for {side} than otherwise.")
+    return [*lines, f"  Why: {result.reason}.", f"  {_figures(result)}"]
+
+
+def _figures(result: "sv.Result") -> str:
+    parts = [f"score {result.score:.3f}"]
+    parts += [f"LLR {result.llr:.2f}"] if result.llr is not None else []
+    parts += [f"channel {result.channel}"] if result.channel is not None else []
+    parts += [f"transform {result.transform}"] if result.transform != "none" else []
+    return ", ".join([*parts, f"{result.speech_seconds:.1f} s of speech", f"system {result.system}"])
+
+
+def _provenance(system: "sv.System", file: "AudioFile") -> dict[str, Any]:
+    import hashlib
+
+    digest = None
+    if Path(file.path).is_file():  # A pipe cannot be read again.
+        with Path(file.path).open("rb") as content:
+            digest = hashlib.file_digest(content, "sha256").hexdigest()
+    return {
+        "file": file.name,
+        "sha256": digest,
+        "channel": file.channel,
+        "speech_regions": system.speech_regions(file),
+    }

@@ -1,0 +1,129 @@
+"""Commands that show or hand over what is inside."""
+
+import json as json_text
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+import samevoice as sv
+from samevoice.cli.options import (
+    Json,
+    Output,
+    Settings,
+    SystemName,
+    check_output,
+    job_options,
+    parse_settings,
+    taking,
+    with_progress,
+)
+from samevoice.cli.printing import complain, say, say_json
+
+if TYPE_CHECKING:
+    from samevoice.arrays import Floats
+    from samevoice.io.dataset import DatasetSource
+
+Speech = Annotated[Path, typer.Argument(metavar="DATA|AUDIO", help="A data set, or one audio file.")]
+ArraysOutput = Annotated[
+    Path,
+    typer.Option("--output", "-o", help="A Kaldi .ark (with its .scp), a NumPy .npz or, for one file, .npy."),
+]
+
+
+def info(
+    thing: Annotated[
+        str | None,
+        typer.Argument(metavar="THING", help="A system, voiceprint, recipe, data set or audio file."),
+    ] = None,
+    json: Json = False,
+) -> None:
+    """Describe a system, voiceprint, recipe, data set or audio file; or, without one, this installation."""
+    from samevoice.pipeline.description import describe
+
+    facts = describe(thing)
+    say_json(facts) if json else say(*_as_toml(facts))
+
+
+@taking(job_options)
+def features(
+    data: Speech,
+    output: ArraysOutput,
+    recipe: Annotated[
+        str, typer.Option(help="The recipe whose front end to use: a name or a TOML file.")
+    ] = "wideband-gmm",
+    system: Annotated[str | None, typer.Option(help="Use this system's front end instead.")] = None,
+    settings: Settings = None,
+    **options: Any,
+) -> None:
+    """Write the features of the speech in each recording."""
+    check_output(output, [data, recipe, system])
+    chosen = sv.Recipe.load(sv.load(system).recipe if system else recipe, parse_settings(settings))
+    with with_progress(options) as job:
+        _save(output, sv.extract_features(_as_data(data), chosen, **job))
+
+
+@taking(job_options)
+def embed(system: SystemName, data: Speech, output: ArraysOutput, **options: Any) -> None:
+    """Write one vector for each recording, such as its i-vector."""
+    check_output(output, [data, system])
+    loaded = sv.load(system)
+    with with_progress(options) as job:
+        _save(output, loaded.embed(_as_data(data), **job))
+
+
+def export(
+    system: SystemName,
+    output: Output,
+    transform: Annotated[str | None, typer.Option(help="Write this transform, and not the UBM.")] = None,
+) -> None:
+    """Write a system's UBM, or one of its transforms, in Kaldi's format."""
+    check_output(output, [system])
+    loaded = sv.load(system)
+    if transform is None:
+        if loaded.ubm is None:
+            raise sv.SamevoiceError(
+                f"{system}: has no single UBM on plain features; train one such as wideband-gmm"
+            )
+        sv.kaldi.write_gmm(output, loaded.ubm)
+    elif transform in loaded.transforms:
+        sv.kaldi.write_transform(output, loaded.transforms[transform])
+    else:
+        raise sv.SamevoiceError(f"{system}: has no transform {transform!r}; `samevoice info` lists its own")
+    complain("saved", output)
+
+
+def _as_data(path: Path) -> "DatasetSource":
+    from samevoice.io.speaker_folders import AUDIO_FILE
+
+    return (
+        [sv.Utterance(path.stem, path.stem, sv.AudioFile(path))] if AUDIO_FILE.fullmatch(path.name) else path
+    )
+
+
+def _save(path: Path, arrays: Iterable[tuple[str, "Floats"]]) -> None:
+    from samevoice.io.numpy_files import write_numpy
+
+    (sv.kaldi.write_archive if path.suffix.lower() == ".ark" else write_numpy)(path, arrays)
+    complain("saved", path)
+
+
+def _as_toml(table: dict[str, Any], path: str = "") -> Iterator[str]:
+    """So that a recipe's description is itself a recipe."""
+    plain = {key: value for key, value in table.items() if not isinstance(value, dict)}
+    if plain and path:
+        yield from ("", f"[{path[1:]}]")
+    for key, value in plain.items():
+        yield f"{_key(key)} = {json_text.dumps(value, ensure_ascii=False)}"
+    for key, value in table.items():
+        if key not in plain:
+            yield from _as_toml(value, f"{path}.{_key(key)}")
+
+
+def _key(name: str) -> str:
+    return (
+        name
+        if name.isascii() and name.replace("-", "_").isidentifier()
+        else json_text.dumps(name, ensure_ascii=False)
+    )

@@ -1,0 +1,1 @@
+"""Whole systems: audio -> features -> [fMLLR] -> scorer -> [normalization] -> [calibration] -> decision."""

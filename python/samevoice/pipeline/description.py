@@ -1,0 +1,61 @@
+"""Plain facts about the things that users have."""
+
+from collections import Counter
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from samevoice import __version__, _core
+from samevoice.errors import SamevoiceError
+from samevoice.io.audio import AudioFile
+from samevoice.io.dataset import Dataset
+from samevoice.io.speaker_folders import AUDIO_FILE
+from samevoice.pipeline.bundled import BUNDLED, load
+from samevoice.pipeline.recipe import Recipe, recipe_names
+from samevoice.pipeline.voiceprint import Voiceprint
+
+
+def describe(thing: str | None) -> dict[str, Any]:
+    if thing is None:
+        return {
+            "version": __version__,
+            "instruction_set": _core.instruction_set(),
+            "threads": _core.thread_count(),
+            "systems": list(BUNDLED),
+            "recipes": recipe_names(),
+        }
+    path = Path(thing)
+    suffix = path.suffix.lower()
+    if thing in recipe_names() or suffix == ".toml":
+        return Recipe.load(thing).table()
+    if thing not in BUNDLED and (path.is_dir() or suffix in (".csv", ".tsv", ".scp")):
+        return _data_set(Dataset.read(path))
+    if AUDIO_FILE.fullmatch(path.name):
+        audio = AudioFile(path)
+        seconds = sum(map(len, audio.chunks())) / audio.rate
+        return {"sample_rate": audio.rate, "channels": audio.channels, "seconds": round(seconds, 3)}
+    with suppress(*([] if suffix == ".voiceprint" else [SamevoiceError])):
+        return _voiceprint(Voiceprint.load(path))
+    return load(thing).describe()
+
+
+def _data_set(data: Dataset) -> dict[str, Any]:
+    return {
+        "utterances": len(data),
+        "speakers": len(data.by_speaker()),
+        "sexes": dict(Counter(utterance.sex or "unlabelled" for utterance in data)),
+        "handsets": dict(Counter(utterance.handset or "unlabelled" for utterance in data)),
+    }
+
+
+def _voiceprint(person: Voiceprint) -> dict[str, Any]:
+    return {
+        "systems": {
+            key: {
+                "recipe": entry.system,
+                "recordings": entry.recordings,
+                "speech_seconds": round(entry.speech_seconds, 2),
+            }
+            for key, entry in person.entries.items()
+        }
+    }

@@ -1,0 +1,82 @@
+"""What can be added to a trained system without touching its voiceprints: transforms and calibrations."""
+
+import dataclasses
+from collections.abc import Iterable
+
+import numpy as np
+
+from samevoice import fmllr
+from samevoice.backend import Calibration
+from samevoice.errors import SamevoiceError
+from samevoice.io.dataset import DatasetSource
+from samevoice.pipeline import batch
+from samevoice.pipeline.corpus import Corpus
+from samevoice.pipeline.job import Job, tell
+from samevoice.pipeline.panel import Scored
+from samevoice.pipeline.parts import Method, Parts
+
+
+def adapt(
+    parts: Parts, name: str, data: DatasetSource, reference: DatasetSource | None, kind: fmllr.Kind, job: Job
+) -> Parts:
+    """Learn the transform that makes `data` look like `reference`."""
+    require_transform_name(name)
+    corpus, model = Corpus.extract(job.dataset(data), parts.front_end, job), parts.background
+    if reference is not None:
+        model = model.adapt(Corpus.extract(job.dataset(reference), parts.front_end, job).statistics(model))
+    job.report("Estimating the transform", 0)
+    try:
+        transform = fmllr.estimate(model, corpus, kind=kind)
+    except SamevoiceError as error:
+        raise SamevoiceError(f"{corpus.name}: {error}") from error
+    job.report("Estimating the transform", 1)
+    parts = _knowing(parts, "adaptation", (utterance.speaker for utterance in corpus.utterances))
+    return with_transform(parts, name, transform)
+
+
+def with_transform(parts: Parts, name: str, transform: fmllr.Transform) -> Parts:
+    require_transform_name(name)
+    if transform.dims != parts.front_end.dims:
+        raise SamevoiceError(
+            f"{parts.name}: has features of {parts.front_end.dims} dimensions, but the transform has {transform.dims}"
+        )
+    return dataclasses.replace(parts, transforms={**parts.transforms, name: transform})
+
+
+def require_transform_name(name: str) -> None:
+    if name in ("", "none", "auto"):
+        raise SamevoiceError(f"a transform cannot be named {name!r}; choose a name such as 'slow'")
+
+
+def calibrate(parts: Parts, method: Method, work: batch.Plan, job: Job) -> Parts:
+    """Trials within one recording session are left out: they are so easy that they make a system overconfident."""
+    others = dataclasses.replace(
+        parts, speakers={role: names for role, names in parts.speakers.items() if role != "calibration"}
+    )
+    outcomes = list(batch.run(others, method, work, job))
+    rows = np.concatenate([each.rows for each in outcomes])
+    scored, is_target = Scored.join([each.scored for each in outcomes]), work.same_speaker()[rows]
+    easy = np.zeros(len(rows), np.bool_)
+    for index in np.flatnonzero(is_target):
+        model, test = (
+            work.models[work.trials.pairs.enroll[rows[index]]],
+            work.tests[work.trials.pairs.test[rows[index]]],
+        )
+        easy[index] = any(
+            each.audio == test.audio or (test.session and each.session == test.session) for each in model
+        )
+    if easy.any():
+        tell(
+            f"{easy.sum():,} target trials are left out, as they share a recording or session with their enrollment"
+        )
+    try:
+        calibration = Calibration.train(scored.terms[~easy], is_target[~easy], scored.seconds[~easy])
+    except SamevoiceError as error:
+        raise SamevoiceError(f"{work.trials.name}: {error}") from error
+    parts = _knowing(parts, "calibration", work.speakers())
+    return dataclasses.replace(parts, calibrations={**parts.calibrations, method.task: calibration})
+
+
+def _knowing(parts: Parts, role: str, speakers: Iterable[str]) -> Parts:
+    names = tuple(sorted({*parts.speakers.get(role, ()), *speakers}))
+    return dataclasses.replace(parts, speakers={**parts.speakers, role: names})

@@ -1,0 +1,10 @@
+"""The ways to compare speech with a speaker. Each has a `Settings` for recipes and a `Scorer`."""
+
+from samevoice.pipeline.scorers.gmm_ubm import GmmScorer, GmmSettings
+from samevoice.pipeline.scorers.interface import Bank, Cohort, Enrollment, Scorer, Settings, TrainingData
+from samevoice.pipeline.scorers.ivectors import IvectorScorer, IvectorSettings
+
+AnySettings = GmmSettings | IvectorSettings
+SCORERS: dict[type[Settings], type[Scorer]] = {GmmSettings: GmmScorer, IvectorSettings: IvectorScorer}
+
+__all__ = ["SCORERS", "AnySettings", "Bank", "Cohort", "Enrollment", "Scorer", "Settings", "TrainingData"]

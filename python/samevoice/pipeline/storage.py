@@ -1,0 +1,112 @@
+"""Saving and loading a system. docs/formats.md describes the file."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from samevoice.arrays import Arrays, as_array, as_finite, under, with_prefix
+from samevoice.backend import Calibration, CohortLabels
+from samevoice.errors import SamevoiceError
+from samevoice.fmllr import Transform
+from samevoice.gmm import Gmm
+from samevoice.io.container import read_container, write_container
+from samevoice.pipeline.parts import Branch, Parts, Task
+from samevoice.pipeline.recipe import Recipe
+from samevoice.pipeline.scorers import SCORERS, Cohort, Scorer
+
+
+class _Header(msgspec.Struct):
+    recipe: dict[str, Any]
+    fingerprint: str
+    branches: list[str]
+    cohort: CohortLabels | None
+    handsets: list[str]
+    transforms: list[str]
+    calibrations: list[Task]
+    speakers: dict[str, tuple[str, ...]]
+    notes: tuple[str, ...]
+
+
+def save_system(parts: Parts, path: str | os.PathLike[str]) -> None:
+    """Names that users chose go in the header. Arrays are filed by their position in its lists."""
+    arrays = with_prefix("background", parts.background.arrays())
+    for index, (scorer, cohort) in enumerate(parts.branches):
+        arrays |= with_prefix(f"branches/{index}", scorer.arrays())
+        if cohort:
+            arrays |= with_prefix(f"cohorts/{index}", {"rows": cohort.rows, "lengths": cohort.lengths})
+    groups = {"handsets": parts.handsets, "transforms": parts.transforms, "calibrations": parts.calibrations}
+    for group, members in groups.items():
+        for index, member in enumerate(members.values()):  # type: ignore[attr-defined]
+            arrays |= with_prefix(f"{group}/{index}", member.arrays())
+    cohort = parts.branches[0].cohort
+    header = _Header(
+        recipe=parts.recipe.table(),
+        fingerprint=parts.fingerprint,
+        branches=list(parts.recipe.branches),
+        cohort=cohort.labels if cohort else None,
+        handsets=list(parts.handsets),
+        transforms=list(parts.transforms),
+        calibrations=list(parts.calibrations),
+        speakers=dict(parts.speakers),
+        notes=parts.notes,
+    )
+    write_container(path, "system", msgspec.to_builtins(header), arrays)
+
+
+def load_system(path: str | os.PathLike[str], name: str) -> Parts:
+    fields, arrays = read_container(path, "system")
+    with contents_of(path):
+        header = msgspec.convert(fields, _Header)
+        table = header.recipe | {"branches": {key: header.recipe["branches"][key] for key in header.branches}}
+        recipe = Recipe.from_table(table, "its recipe")
+        branches = []
+        for index, settings in enumerate(recipe.branches.values()):
+            scorer = SCORERS[type(settings)].from_arrays(settings, under(f"branches/{index}", arrays))
+            cohort = header.cohort and _cohort(under(f"cohorts/{index}", arrays), header.cohort, scorer)
+            branches.append(Branch(scorer, cohort))
+
+        def group(prefix: str, keys: list[Any], kind: Any) -> dict[Any, Any]:
+            return {
+                key: kind.from_arrays(under(f"{prefix}/{index}", arrays)) for index, key in enumerate(keys)
+            }
+
+        return Parts(
+            name=name,
+            recipe=recipe,
+            fingerprint=header.fingerprint,
+            branches=tuple(branches),
+            background=Gmm.from_arrays(under("background", arrays)),
+            handsets=group("handsets", header.handsets, Gmm),
+            transforms=group("transforms", header.transforms, Transform),
+            calibrations=group("calibrations", header.calibrations, Calibration),
+            speakers=header.speakers,
+            notes=header.notes,
+        )
+
+
+@contextmanager
+def contents_of(path: str | os.PathLike[str]) -> Iterator[None]:
+    """Blame the file when its checksums hold but what it says makes no sense."""
+    try:
+        yield
+    except (msgspec.ValidationError, KeyError, TypeError, ValueError) as error:
+        cause = f"it lacks {error}" if isinstance(error, KeyError) else error
+        raise SamevoiceError(f"{path}: is damaged ({cause}); copy or make it again") from error
+
+
+def _cohort(arrays: Arrays, labels: CohortLabels, scorer: Scorer) -> Cohort:
+    rows, members = arrays["rows"], len(labels.speakers)
+    check = as_finite if rows.dtype.kind == "f" else as_array
+    rows = check(rows, rows.dtype.type, (None, scorer.summary_width), "the cohort")
+    lengths = as_array(arrays["lengths"], np.int64, (members,), "the cohort's lengths")
+    if (
+        lengths.min() < 1
+        or sum(lengths.tolist()) != len(rows)
+        or {len(labels.handsets), len(labels.sexes)} - {0, members}
+    ):
+        raise SamevoiceError("the parts of the cohort differ in size")
+    return Cohort(rows, lengths, labels)

@@ -1,0 +1,128 @@
+"""Front-end jobs. As in the other jobs, each method that is named after a package gives that package's run."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import soundfile
+from scipy.signal import lfilter
+
+import twins
+from peers.kaldi_programs import Kaldi
+from peers.timing import Run
+from samevoice import features
+from samevoice.arrays import Floats
+
+_SECONDS, _RECORDINGS = 60, 20
+
+
+@dataclass
+class Mfcc:
+    rate: int
+    frame_ms: int
+    filters: int
+    cepstra: int
+    name, unit = "MFCC", "× real time"
+
+    @property
+    def size(self) -> str:
+        return f"{self.rate // 1000} kHz"
+
+    @cached_property
+    def samples(self) -> Floats:
+        """Noise whose color changes each second, on the grid of 16-bit samples."""
+        rng = np.random.default_rng(0)
+        seconds = [lfilter(rng.normal(size=8), 1, rng.normal(size=self.rate)) for _ in range(_SECONDS)]
+        return (np.round(1000 * np.concatenate(seconds)) / 32768).astype(np.float32)
+
+    def _mfcc(self) -> features.Mfcc:
+        return features.Mfcc(
+            sample_rate=self.rate,
+            frame_ms=self.frame_ms,
+            num_filters=self.filters,
+            num_ceps=self.cepstra,
+            taper="hamming",
+            lifter=0,
+            use_energy=False,
+        )
+
+    def samevoice(self) -> Run:
+        mfcc, samples = self._mfcc(), self.samples
+        return Run(lambda: [mfcc(samples) for _ in range(_RECORDINGS)].pop(), _RECORDINGS * _SECONDS)
+
+    def kaldi(self, run: Kaldi) -> Run:
+        soundfile.write(run.folder / "a.wav", (self.samples * 32768).astype(np.int16), self.rate)
+        (run.folder / "wav.scp").write_text("".join(f"u{n} a.wav\n" for n in range(_RECORDINGS)))
+        command = (
+            f"compute-mfcc-feats --dither=0 --sample-frequency={self.rate} --frame-length={self.frame_ms} "
+            f"--num-mel-bins={self.filters} --num-ceps={self.cepstra} --window-type=hamming "
+            "--cepstral-lifter=0 --use-energy=false scp:wav.scp ark:"
+        )
+        run(command + "out.ark")
+        return Run(
+            lambda: run(command + "/dev/null"),
+            _RECORDINGS * _SECONDS,
+            output=lambda _: run.read("out.ark")[0],
+            overhead=lambda: run("wav-to-duration --read-entire-file scp:wav.scp ark:/dev/null"),
+        )
+
+    def librosa(self) -> Run:
+        """It is spared the pre-emphasis, and its filters differ a little, so compare without the means."""
+        import librosa
+
+        mfcc = self._mfcc()
+        padded = 1 << (mfcc.frame_samples - 1).bit_length()
+        samples = np.pad(self.samples, (padded - mfcc.frame_samples) // 2)
+        options = {
+            "sr": self.rate,
+            "n_mfcc": self.cepstra,
+            "n_fft": padded,
+            "win_length": mfcc.frame_samples,
+            "hop_length": mfcc.shift_samples,
+            "window": "hamming",
+            "center": False,
+            "n_mels": self.filters,
+            "fmin": mfcc.low_hz,
+            "htk": True,
+        }
+        return Run(
+            lambda: [librosa.feature.mfcc(y=samples, **options) for _ in range(_RECORDINGS)].pop(),
+            _RECORDINGS * _SECONDS,
+            output=lambda decibels: features.cms(decibels.T * np.log(10) / 10),
+            expected=lambda: features.cms(mfcc(self.samples)),
+            tolerance=0.1,
+        )
+
+
+@dataclass
+class SlidingCms:
+    dims: int
+    name, unit = "Sliding CMS", "frames/s"
+
+    @property
+    def size(self) -> str:
+        return f"{self.dims} dimensions"
+
+    @cached_property
+    def utterances(self) -> list[Floats]:
+        return [twins.noise(6000, self.dims, seed) for seed in range(150)]
+
+    def samevoice(self) -> Run:
+        def call() -> Floats:
+            for frames in self.utterances:
+                result = features.sliding_cms(frames, 500)
+            return result
+
+        return Run(call, sum(map(len, self.utterances)))
+
+    def kaldi(self, run: Kaldi) -> Run:
+        run.write("all", self.utterances)
+        run.write("last", self.utterances[-1:])
+        command = "apply-cmvn-sliding --center=true --cmn-window=500"
+        run(f"{command} ark:last.ark ark:out.ark")
+        return Run(
+            lambda: run(f"{command} ark:all.ark ark:/dev/null"),
+            sum(map(len, self.utterances)),
+            output=lambda _: run.read("out.ark")[0],
+            overhead=lambda: run("copy-feats ark:all.ark ark:/dev/null"),
+        )

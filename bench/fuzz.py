@@ -42,10 +42,7 @@ from samevoice.io.trials import Trials
 HANG_SECONDS = 30
 SNIPPETS = [
     *(bytes([byte]) for byte in b'\0\xff\n\r\t ",;|#[]:-.01'),
-    *(
-        word.encode()
-        for word in ["nan", "inf", "1e999", "-1", "target", "\ufeff", "\x85", "²", "٣", "9" * 30]
-    ),
+    *(word.encode() for word in ["nan", "inf", "1e999", "-1", "target", "\ufeff", "\x85", "²", "٣", "9" * 30]),
     b"9" * 5000,
 ]
 INTEGERS = [0, 1, 2, 64, 65, 255, 2**15, 2**16 - 1, 2**24, 2**31 - 1, 2**31, 2**32 - 1]
@@ -276,8 +273,7 @@ def targets(folder: Path) -> Iterator[Target]:
     archive = (folder / "valid.ark").replace(folder / "feats.ark").read_bytes()
     sizes = np.array([0, 1], "<f4").tobytes() + np.array([2, 2], "<i4").tobytes()
     compressed = [
-        b"u \0B" + kind + sizes + bytes(range(size))
-        for kind, size in [(b"CM ", 20), (b"CM2 ", 8), (b"CM3 ", 4)]
+        b"u \0B" + kind + sizes + bytes(range(size)) for kind, size in [(b"CM ", 20), (b"CM2 ", 8), (b"CM3 ", 4)]
     ]
     archives = [archive, b"u1 [\n 1 2\n 3 4 ]\nu2 [ 1 2 ]\n", *compressed]
     trials = [b"a b target\na c nontarget\n", b"1 a b\n0 a c\n", b'Title\nenroll;test;key\n"a b";c;yes\n']

@@ -40,9 +40,7 @@ def test_statistics_match_twin(instruction_set, components, dims, count):
         expected = twins.fmllr_statistics(model, frames, applied(frames))
         for ours, theirs in zip((statistics.linear, statistics.quadratic), expected, strict=True):
             assert_allclose(ours, theirs, atol=1e-4 * abs(theirs).max())
-        assert statistics.log_likelihood / count == pytest.approx(
-            mean_log_likelihood(model, applied, frames), rel=1e-5
-        )
+        assert statistics.log_likelihood / count == pytest.approx(mean_log_likelihood(model, applied, frames), rel=1e-5)
 
 
 @pytest.mark.parametrize("dims", [1, 3, 8, 19])

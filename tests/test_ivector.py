@@ -18,9 +18,7 @@ def corpus(ubm, rank, count, frames=60, seed=0):
     """True loadings, and utterances drawn from them."""
     rng = np.random.default_rng(seed)
     loadings = 0.5 / rank**0.5 * rng.normal(size=(*ubm.means.shape, rank))
-    voices = [
-        Gmm(ubm.weights, ubm.means + loadings @ w, ubm.variances) for w in rng.normal(size=(count, rank))
-    ]
+    voices = [Gmm(ubm.weights, ubm.means + loadings @ w, ubm.variances) for w in rng.normal(size=(count, rank))]
     return loadings, [twins.sample(voice, frames + n % 7, n) for n, voice in enumerate(voices)]
 
 
@@ -43,9 +41,7 @@ def test_packed_solver_matches_twin(instruction_set, rank, count):
     assert_allclose(moments, (np.linalg.inv(matrices) + expected @ expected.mT)[:, lower], atol=1e-4)
 
 
-@pytest.mark.parametrize(
-    ("components", "dims", "rank", "count"), [(1, 1, 1, 2), (7, 5, 3, 17), (13, 9, 21, 35)]
-)
+@pytest.mark.parametrize(("components", "dims", "rank", "count"), [(1, 1, 1, 2), (7, 5, 3, 17), (13, 9, 21, 35)])
 def test_extraction_and_a_training_step_match_twins(instruction_set, components, dims, rank, count):
     ubm = twins.random_gmm(components, dims)
     loadings, utterances = corpus(ubm, rank, count)
@@ -119,10 +115,7 @@ SEEN = UBM.accumulate(UTTERANCES[0])
         (lambda: ivector.Extractor(UBM, LOADINGS[:, :, :0]), "rank.* not 0"),
         (lambda: ivector.Extractor(UBM, 1e30 * LOADINGS).extract([SEEN]), "too large"),
         (lambda: EXTRACTOR.extract([dataclasses.replace(SEEN, counts=np.nan * SEEN.counts)]), "NaN"),
-        (
-            lambda: EXTRACTOR.extract([twins.random_gmm(3, 4).accumulate(UTTERANCES[0])]),
-            r"\(6, 4\).*\(3, 4\)",
-        ),
+        (lambda: EXTRACTOR.extract([twins.random_gmm(3, 4).accumulate(UTTERANCES[0])]), r"\(6, 4\).*\(3, 4\)"),
         (lambda: EXTRACTOR.extract(UTTERANCES[0]), r"\(any, 4\), not \(4,\)"),
         (lambda: EXTRACTOR.accumulate([]), "no utterances"),
         (lambda: ivector.update(twins.random_gmm(3, 8), EXTRACTOR.accumulate([SEEN])), "6 components"),

@@ -88,11 +88,7 @@ def test_minima_are_minimal_and_depend_only_on_ranks(rows):
     costs = metrics.Costs(prior=0.3)
     assert curve.min_dcf(costs) <= min(metrics.actual_dcf(scores, is_target, costs), 1) + 1e-12
     other = metrics.det_curve(np.exp(scores[::-1]), is_target[::-1])
-    assert (other.eer(), other.min_dcf(), other.min_cllr()) == (
-        curve.eer(),
-        curve.min_dcf(),
-        curve.min_cllr(),
-    )
+    assert (other.eer(), other.min_dcf(), other.min_cllr()) == (curve.eer(), curve.min_dcf(), curve.min_cllr())
 
 
 @pytest.mark.parametrize("decimals", [0, 12])

@@ -57,10 +57,7 @@ def test_a_timeline_shows_scores_threshold_and_segments():
     figure = plots.timeline([0, 5, 9], [11, 14, 12], threshold=13, segments=[(3, 6), (7, 8)], title="$x$")
     axes = figure.axes[0]
     assert [list(line.get_ydata()) for line in axes.lines] == [[11, 14, 12], [13, 13]]
-    assert [tuple(path.get_extents().intervalx) for path in axes.collections[0].get_paths()] == [
-        (3, 6),
-        (7, 8),
-    ]
+    assert [tuple(path.get_extents().intervalx) for path in axes.collections[0].get_paths()] == [(3, 6), (7, 8)]
     assert axes.get_ylim()[0] > 10  # the shading does not stretch the axis
     assert ">$x$</text>" in as_svg(figure)
 

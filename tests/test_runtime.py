@@ -155,11 +155,7 @@ def test_instruction_sets_agree_on_scores(instruction_set):
 def ask_new_process(**variables):
     program = "from samevoice import _core; print(_core.instruction_set(), _core.thread_count())"
     return subprocess.run(
-        [sys.executable, "-c", program],
-        env=os.environ | variables,
-        capture_output=True,
-        text=True,
-        check=False,
+        [sys.executable, "-c", program], env=os.environ | variables, capture_output=True, text=True, check=False
     )
 
 

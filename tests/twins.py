@@ -67,25 +67,20 @@ def windows(frames, length):
 def sliding_cms(frames, length, normalize_variance=False):
     return np.array(
         [
-            (frame - window.mean(axis=0))
-            / (np.maximum(window.std(axis=0), 1e-5) if normalize_variance else 1)
+            (frame - window.mean(axis=0)) / (np.maximum(window.std(axis=0), 1e-5) if normalize_variance else 1)
             for frame, window in windows(frames, length)
         ]
     )
 
 
 def warp(frames, length):
-    shares = [
-        ((window < x).mean(axis=0) + (window == x).mean(axis=0) / 2) for x, window in windows(frames, length)
-    ]
+    shares = [((window < x).mean(axis=0) + (window == x).mean(axis=0) / 2) for x, window in windows(frames, length)]
     return ndtri(shares)
 
 
 def fir(frames, taps):
     frames, times = np.asarray(frames, float), np.arange(len(frames))
-    return sum(
-        tap * frames[np.clip(times + j - len(taps) // 2, 0, len(frames) - 1)] for j, tap in enumerate(taps)
-    )
+    return sum(tap * frames[np.clip(times + j - len(taps) // 2, 0, len(frames) - 1)] for j, tap in enumerate(taps))
 
 
 def rasta(frames, pole):
@@ -107,9 +102,7 @@ def log_densities(model, frames):
     """(frames, components): log(weight · N(x))."""
     frames = np.asarray(frames, float)
     weights, means, variances = (part.astype(float) for part in (model.weights, model.means, model.variances))
-    distances = [
-        ((frames - mean) ** 2 / variance).sum(axis=1) for mean, variance in zip(means, variances, strict=True)
-    ]
+    distances = [((frames - mean) ** 2 / variance).sum(axis=1) for mean, variance in zip(means, variances, strict=True)]
     with np.errstate(divide="ignore"):
         return np.log(weights) - 0.5 * (np.transpose(distances) + np.log(2 * np.pi * variances).sum(axis=1))
 
@@ -142,9 +135,7 @@ def upper_mean(scores, iterations):
     weights, variances = np.ones(2), np.full(2, scores.var())
     means = scores.mean() + np.array([-1, 1]) * scores.std()
     for _ in range(iterations):
-        shares = softmax(
-            np.log(weights) - 0.5 * (np.log(variances) + (scores - means) ** 2 / variances), axis=1
-        )
+        shares = softmax(np.log(weights) - 0.5 * (np.log(variances) + (scores - means) ** 2 / variances), axis=1)
         weights = shares.sum(axis=0)
         means = (shares * scores).sum(axis=0) / weights
         variances = np.maximum((shares * (scores - means) ** 2).sum(axis=0) / weights, 0.01 * scores.var())
@@ -166,9 +157,7 @@ def update_rows(count, linear, quadratic, sweeps):
         cofactor, inverse = np.append(np.linalg.inv(rows[:, :-1])[:, i], 0), np.linalg.inv(quadratic[i])
         roots = np.roots([cofactor @ inverse @ cofactor, cofactor @ inverse @ linear[i], -count])
         candidates = [(root * cofactor + linear[i]) @ inverse for root in roots]
-        values = [
-            count * np.log(abs(w @ cofactor)) + w @ linear[i] - w @ quadratic[i] @ w / 2 for w in candidates
-        ]
+        values = [count * np.log(abs(w @ cofactor)) + w @ linear[i] - w @ quadratic[i] @ w / 2 for w in candidates]
         rows[i] = candidates[np.argmax(values)]
     return rows
 
@@ -189,7 +178,5 @@ def total_variability_step(ubm, loadings, utterances):
         np.array, zip(*(ivector_posterior(ubm, loadings, frames) for frames in utterances), strict=True)
     )
     moments = covariances + np.einsum("ui,uj->uij", means, means)
-    solved = np.einsum("ukd,ui->kdi", centered, means) @ np.linalg.inv(
-        np.einsum("uk,uij->kij", counts, moments)
-    )
+    solved = np.einsum("ukd,ui->kdi", centered, means) @ np.linalg.inv(np.einsum("uk,uij->kij", counts, moments))
     return solved @ np.linalg.cholesky(moments.mean(axis=0))

@@ -27,18 +27,7 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 
-_MODULES = (
-    "augment",
-    "backend",
-    "detection",
-    "features",
-    "fmllr",
-    "gmm",
-    "ivector",
-    "kaldi",
-    "metrics",
-    "plots",
-)
+_MODULES = ("augment", "backend", "detection", "features", "fmllr", "gmm", "ivector", "kaldi", "metrics", "plots")
 _HOMES = {
     "io.audio": ("Audio", "AudioFile"),
     "io.dataset": ("Dataset", "Utterance"),

@@ -17,9 +17,7 @@ Arrays = dict[str, NDArray[Any]]
 Scalar = TypeVar("Scalar", bound=np.generic)
 
 
-def as_array(
-    values: ArrayLike, dtype: type[Scalar], shape: tuple[int | None, ...], name: str
-) -> NDArray[Scalar]:
+def as_array(values: ArrayLike, dtype: type[Scalar], shape: tuple[int | None, ...], name: str) -> NDArray[Scalar]:
     """Return a C-ordered array of this type and shape (None: any length), copying only if needed."""
     try:
         array = np.asarray(values)
@@ -36,9 +34,7 @@ def as_array(
         return np.require(array, dtype, ["C", "A", "E"])
 
 
-def as_finite(
-    values: ArrayLike, dtype: type[Scalar], shape: tuple[int | None, ...], name: str
-) -> NDArray[Scalar]:
+def as_finite(values: ArrayLike, dtype: type[Scalar], shape: tuple[int | None, ...], name: str) -> NDArray[Scalar]:
     """As `as_array`, and refuse NaN and infinity."""
     array = as_array(values, dtype, shape, name)
     finite = np.isfinite(array)

@@ -93,16 +93,12 @@ def handset(samples: ArrayLike, rate: int, rng: np.random.Generator, kind: Hands
 _through_handset = handset  # `telephone` has an argument of the same name
 
 
-def telephone(
-    samples: ArrayLike, rate: int, rng: np.random.Generator, handset: Handset = "electret"
-) -> Floats:
+def telephone(samples: ArrayLike, rate: int, rng: np.random.Generator, handset: Handset = "electret") -> Floats:
     """Send audio through a random handset of this kind and a random line. The result is at 8 kHz."""
     return line(_through_handset(samples, rate, rng, handset), rate, rng)
 
 
-def microphone(
-    samples: ArrayLike, rate: int, rng: np.random.Generator, *, depth_db: float | None = None
-) -> Floats:
+def microphone(samples: ArrayLike, rate: int, rng: np.random.Generator, *, depth_db: float | None = None) -> Floats:
     """Color audio with a smooth random response whose deviation is `depth_db` (drawn from 2 to 5).
 
     Rate, length and level are kept.
@@ -263,9 +259,7 @@ def call(
     _check_rate(rate)
     _within("seconds", seconds, 1, 86_400)
     _within("turn_seconds", turn_seconds, 0.1, 86_400)
-    weights = (
-        np.ones(len(voices)) if shares is None else as_finite(shares, np.float64, (len(voices),), "shares")
-    )
+    weights = np.ones(len(voices)) if shares is None else as_finite(shares, np.float64, (len(voices),), "shares")
     if weights.min() <= 0:
         raise SamevoiceError(f"shares must be positive, not {weights.tolist()}")
     lengths = np.diff(np.rint(weights.cumsum() / weights.sum() * seconds * rate).astype(int), prepend=0)
@@ -297,9 +291,7 @@ def _as_audio(samples: ArrayLike, rate: int | None = None, name: str = "samples"
     audio = as_finite(samples, np.float32, (None,), name)
     if len(audio) == 0:
         raise SamevoiceError(f"{name} must hold at least one sample")
-    _within(
-        f"the peak of {name}", float(max(audio.max(), -audio.min())), 0, 2**32
-    )  # squares must not overflow
+    _within(f"the peak of {name}", float(max(audio.max(), -audio.min())), 0, 2**32)  # squares must not overflow
     return audio
 
 
@@ -370,9 +362,7 @@ def _compand(audio: Floats, law: Law) -> Floats:
     bias, finest = (132, 8) if law == "mu" else (0, 16)
     magnitude = np.minimum(np.abs(audio) * 32768 + bias, 32767)
     step = np.maximum(np.ldexp(np.float32(1 / 32), np.frexp(magnitude)[1]), finest)
-    return np.asarray(
-        np.copysign((np.floor(magnitude / step) + 0.5) * step - bias, audio) / 32768, np.float32
-    )
+    return np.asarray(np.copysign((np.floor(magnitude / step) + 0.5) * step - bias, audio) / 32768, np.float32)
 
 
 def _best_match(region: Floats, frame: Floats) -> int:

@@ -46,10 +46,7 @@ def similar_steps(cepstra: ArrayLike, sounds: ArrayLike, step: int) -> Floats:
     frames = as_finite_frames(cepstra).astype(np.float64)
     labels = np.unique(as_array(sounds, np.int64, (len(frames),), "sounds"), return_inverse=True)[1]
     frames -= frames.mean(axis=0)
-    usual = (
-        np.column_stack([np.bincount(labels, column) for column in frames.T])
-        / (np.bincount(labels) + 3)[:, None]
-    )
+    usual = np.column_stack([np.bincount(labels, column) for column in frames.T]) / (np.bincount(labels) + 3)[:, None]
     residuals = np.add.reduceat(frames - usual[labels], np.arange(0, len(frames), step))
 
     # What changes from one moment to the next is the words; what stays is the source.
@@ -60,13 +57,7 @@ def similar_steps(cepstra: ArrayLike, sounds: ArrayLike, step: int) -> Floats:
     variances, axes = np.linalg.eigh(changes.T @ changes)
     order = np.arange(len(residuals))
     taper = np.maximum(1 - abs(order[:, None] - order) / reach, 0)
-    slow = (
-        taper
-        @ residuals
-        @ axes
-        / np.sqrt(variances + 1e-6 * variances[-1])
-        / taper.sum(axis=1, keepdims=True)
-    )
+    slow = taper @ residuals @ axes / np.sqrt(variances + 1e-6 * variances[-1]) / taper.sum(axis=1, keepdims=True)
 
     # Squaring each direction's strength lets the few that part the sources outweigh the noise.
     directions, strengths, _ = np.linalg.svd(slow - slow.mean(axis=0), full_matrices=False)

@@ -166,17 +166,13 @@ def _require_data(statistics: Statistics, kind: Kind) -> None:
     columns = len(statistics.linear) + 1 if kind == "full" else 2
     fewest = max(FEWEST_FRAMES, _FRAMES_FOR_EACH_COLUMN * columns)
     if statistics.count < fewest:
-        raise SamevoiceError(
-            f"{statistics.count} frames are too few for this fMLLR transform, which needs {fewest}"
-        )
+        raise SamevoiceError(f"{statistics.count} frames are too few for this fMLLR transform, which needs {fewest}")
     moments = statistics.quadratic.sum(axis=0) / statistics.quadratic[:, -1, -1].sum()
     covariance = moments[:-1, :-1] - np.outer(moments[-1, :-1], moments[-1, :-1])
     variances = np.diag(covariance)
     # The kernel's rounding grows with a column's distance from the model, and can pass for spread.
     precisions = statistics.quadratic[:, -1, -1]
-    distances = (
-        np.square(moments[-1, :-1] - statistics.linear[:, -1] / precisions) + statistics.count / precisions
-    )
+    distances = np.square(moments[-1, :-1] - statistics.linear[:, -1] / precisions) + statistics.count / precisions
     constant = variances <= 1e-12 * np.diag(moments)[:-1] + 1e-5 * distances
     if kind != "offset" and constant.any():
         raise SamevoiceError(

@@ -156,9 +156,7 @@ def update(ubm: gmm.Gmm, statistics: Statistics) -> Extractor:
     for first in range(0, ubm.num_components, _BATCH):
         moments = statistics.moments[first : first + _BATCH]
         # With b = 0, the kernel's A⁻¹ + wwᵀ is the inverse.
-        _, log_determinants, inverses = _core.solve_packed(
-            moments, np.zeros((len(moments), rank), np.float32), True
-        )
+        _, log_determinants, inverses = _core.solve_packed(moments, np.zeros((len(moments), rank), np.float32), True)
         seen = np.isfinite(log_determinants) & (statistics.counts[first : first + _BATCH] > _FEWEST_FRAMES)
         for k in first + np.flatnonzero(seen):
             loadings[k] = correlations[k] @ inverses[k - first].take(_unpacking(rank)) @ spread
@@ -204,10 +202,7 @@ class _Held(Additive):
 
 def _e_step(ubm: gmm.Gmm, source: Source) -> Callable[[Extractor], Statistics]:
     """Aligning the frames costs more than the rest of an iteration, so do it once if memory allows."""
-    if (
-        source.add_over_chunks(_count_chunk).utterances * (ubm.means.nbytes + ubm.weights.nbytes)
-        > _HELD_BYTES
-    ):
+    if source.add_over_chunks(_count_chunk).utterances * (ubm.means.nbytes + ubm.weights.nbytes) > _HELD_BYTES:
         return lambda extractor: source.add_over_chunks(partial(_accumulate_chunk, extractor))
     held = source.add_over_chunks(partial(_hold_chunk, ubm))
     return lambda extractor: add_up(map(extractor._accumulate_batch, held.batches))
@@ -231,11 +226,7 @@ def _batches(ubm: gmm.Gmm, utterances: Iterable[ArrayLike | gmm.Statistics]) -> 
         counts = np.empty((len(batch), ubm.num_components), np.float32)
         sums = np.empty((len(batch), *means.shape), np.float32)
         for n, utterance in enumerate(batch):
-            seen = (
-                utterance
-                if isinstance(utterance, gmm.Statistics)
-                else ubm.accumulate(utterance, squares=False)
-            )
+            seen = utterance if isinstance(utterance, gmm.Statistics) else ubm.accumulate(utterance, squares=False)
             ubm.require_statistics(seen, squares=False)
             counts[n], sums[n] = seen.counts, seen.sums - seen.counts[:, None] * means
         yield counts, sums.reshape(len(batch), -1)

@@ -102,9 +102,7 @@ def timeline(
         axes.axhline(threshold, color="C3", linestyle="--", linewidth=1, label="Threshold")
     if spans := [(segment[0], segment[1] - segment[0]) for segment in segments]:
         full_height = axes.get_xaxis_transform()
-        axes.broken_barh(
-            spans, (0, 1), transform=full_height, facecolor="C2", alpha=0.2, label="Target speaks"
-        )
+        axes.broken_barh(spans, (0, 1), transform=full_height, facecolor="C2", alpha=0.2, label="Target speaks")
     axes.margins(x=0)
     figure.legend(loc="outside lower right", ncols=3, frameon=False, fontsize="small")
     return figure
@@ -141,7 +139,5 @@ def _visible_points(curve: DetCurve) -> NDArray[np.intp]:
     """Return the indices on both sides of each place where the curve enters a new pixel, roughly."""
     grid = ndtr(np.linspace(_probit(_EDGE), _probit(1 - _EDGE), 2000))
     count = len(curve.misses)
-    after = np.union1d(
-        np.searchsorted(curve.misses, grid), count - np.searchsorted(curve.false_accepts[::-1], grid)
-    )
+    after = np.union1d(np.searchsorted(curve.misses, grid), count - np.searchsorted(curve.false_accepts[::-1], grid))
     return np.unique([0, *(after - 1), *after, count - 1])

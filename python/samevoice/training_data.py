@@ -21,14 +21,10 @@ class Additive:
     """Statistics whose fields add: those of two sets of frames, added, are those of both."""
 
     def __add__(self, other: Self) -> Self:
-        mine, theirs = (
-            [getattr(side, field.name) for field in dataclasses.fields(self)] for side in (self, other)
-        )
+        mine, theirs = ([getattr(side, field.name) for field in dataclasses.fields(self)] for side in (self, other))
         for left, right in zip(mine, theirs, strict=True):
             if np.shape(left) != np.shape(right):
-                raise SamevoiceError(
-                    f"cannot add statistics of shapes {np.shape(left)} and {np.shape(right)}"
-                )
+                raise SamevoiceError(f"cannot add statistics of shapes {np.shape(left)} and {np.shape(right)}")
         return type(self)(*map(operator.add, mine, theirs))
 
     def __radd__(self, other: int) -> Self:

@@ -35,9 +35,7 @@ PROJECTED = BACKEND.project(RAW)
 @pytest.mark.parametrize("method", ["plda", "cosine"])
 def test_labels_and_more_enrollment_both_help(method):
     unlabeled = Backend.train(RAW, range(len(RAW)))
-    assert (
-        error_rate(BACKEND, method, 3) < error_rate(BACKEND, method) < error_rate(unlabeled, "cosine") < 0.1
-    )
+    assert error_rate(BACKEND, method, 3) < error_rate(BACKEND, method) < error_rate(unlabeled, "cosine") < 0.1
 
 
 def test_whitening_and_lda_match_their_definitions():
@@ -57,9 +55,7 @@ def test_every_route_gives_the_same_scores(method):
     assert (scores.shape, scores.dtype) == ((2, 20), np.float32)
     bank = BACKEND.prepare(means, method=method, counts=counts)
     np.testing.assert_allclose(np.hstack([bank.score([test]) for test in PROJECTED[:20]]), scores, atol=1e-4)
-    np.testing.assert_allclose(
-        BACKEND.score_raw([RAW[:3], RAW[8]], RAW[:20], method=method), scores, atol=1e-4
-    )
+    np.testing.assert_allclose(BACKEND.score_raw([RAW[:3], RAW[8]], RAW[:20], method=method), scores, atol=1e-4)
 
 
 def test_cosine_scores_are_cosines():
@@ -82,9 +78,7 @@ def test_one_loud_column_does_not_drown_the_others():
     assert np.corrcoef(scores.ravel(), BACKEND.score_raw(RAW[:9], RAW).ravel())[0, 1] > 0.99
 
 
-@pytest.mark.parametrize(
-    ("speakers", "asked", "kept"), [(8, 50, 7), (40, 50, DIMS), (8, None, DIMS), (2, 5, 2)]
-)
+@pytest.mark.parametrize(("speakers", "asked", "kept"), [(8, 50, 7), (40, 50, DIMS), (8, None, DIMS), (2, 5, 2)])
 def test_lda_keeps_what_the_data_support(speakers, asked, kept):
     assert Backend.train(*simulate(speakers, 4), lda_dims=asked).dims == kept
 

@@ -76,9 +76,7 @@ def test_training_recovers_the_model():
 def test_statistics_add_even_when_a_speaker_is_split():
     vectors, labels = JointGaussian(dims=3).draw([3, 4, 2])
     whole = SpeakerStats.accumulate(vectors, labels)
-    added = SpeakerStats.accumulate(vectors[:5], labels[:5]) + SpeakerStats.accumulate(
-        vectors[5:], labels[5:]
-    )
+    added = SpeakerStats.accumulate(vectors[:5], labels[:5]) + SpeakerStats.accumulate(vectors[5:], labels[5:])
     assert added.speakers == (0, 1, 2)
     assert added.counts.tolist() == [3, 4, 2]
     np.testing.assert_allclose(added.means, whole.means)

@@ -19,9 +19,7 @@ def test_matches_twin(instruction_set, shape):
 @given(st.floats(-3, 3), st.floats(-3, 3))
 def test_finds_the_derivatives_of_a_parabola(slope, bend):
     times = np.arange(-10.0, 11)
-    derivatives = np.column_stack(
-        [slope * times + bend * times**2 / 2, slope + bend * times, bend + 0 * times]
-    )
+    derivatives = np.column_stack([slope * times + bend * times**2 / 2, slope + bend * times, bend + 0 * times])
     assert_allclose(add_deltas(derivatives[:, :1], 2)[4:-4], derivatives[4:-4], atol=1e-4)
 
 

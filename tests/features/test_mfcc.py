@@ -47,11 +47,7 @@ def test_matches_kaldi(instruction_set, mfcc):
     framing.frame_length_ms, framing.frame_shift_ms = mfcc.frame_ms, mfcc.shift_ms
     framing.window_type = "hanning" if mfcc.taper == "hann" else mfcc.taper
     bank.num_bins, bank.low_freq, bank.high_freq = mfcc.num_filters, mfcc.low_hz, mfcc.high_hz or 0
-    options.num_ceps, options.cepstral_lifter, options.use_energy = (
-        mfcc.num_ceps,
-        mfcc.lifter,
-        mfcc.use_energy,
-    )
+    options.num_ceps, options.cepstral_lifter, options.use_energy = (mfcc.num_ceps, mfcc.lifter, mfcc.use_energy)
     samples = np.concatenate([voice(9001), np.zeros(3000, np.float32)])
     kaldi = kaldi_native_fbank.OnlineMfcc(options)
     kaldi.accept_waveform(mfcc.sample_rate, (32768 * samples).tolist())

@@ -90,9 +90,7 @@ def test_adaptation_follows_the_map_formulas():
     counts, sums, squares = twins.accumulate(model, frames)
     share = (counts / (counts + 10))[:, None]
     means = share * sums / counts[:, None] + (1 - share) * model.means
-    variances = (
-        share * squares / counts[:, None] + (1 - share) * (model.variances + model.means**2) - means**2
-    )
+    variances = share * squares / counts[:, None] + (1 - share) * (model.variances + model.means**2) - means**2
     weights = share[:, 0] * counts / 300 + (1 - share[:, 0]) * model.weights
 
     speaker = model.adapt(frames, relevance=10)

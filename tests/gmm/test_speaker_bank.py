@@ -22,10 +22,7 @@ def enroll(ubm, count, **options):
 def test_matches_twin(instruction_set, components, dims, speakers, count, top, everything):
     ubm = twins.random_gmm(components, dims)
     models, frames = enroll(ubm, speakers, weights=everything, variances=everything), twins.sample(ubm, count)
-    bank, expected = (
-        SpeakerBank(ubm, models, top),
-        twins.ratios(ubm, models, frames, ubm.shortlist(frames, top)),
-    )
+    bank, expected = (SpeakerBank(ubm, models, top), twins.ratios(ubm, models, frames, ubm.shortlist(frames, top)))
     assert_allclose(bank.sum_ratios(frames), expected, atol=5e-4)
     assert_allclose(bank.sum_ratios(frames, 7), np.add.reduceat(expected, range(0, count, 7)), atol=1e-3)
     assert_allclose(bank.score(frames), expected.mean(axis=0), atol=1e-4)
@@ -87,9 +84,7 @@ def test_bimodal_fit_of_equal_scores_is_that_score(instruction_set, windows):
     assert_allclose(_core.upper_means(np.full((windows, 3), 0.7, np.float32), 10), 0.7, atol=1e-6)
 
 
-@pytest.mark.parametrize(
-    ("scores", "message"), [(np.zeros((0, 2)), "at least one"), ([[1], [np.nan]], "NaN")]
-)
+@pytest.mark.parametrize(("scores", "message"), [(np.zeros((0, 2)), "at least one"), ([[1], [np.nan]], "NaN")])
 def test_bimodal_fit_refuses_bad_scores(scores, message):
     with pytest.raises(SamevoiceError, match=message):
         _core.upper_means(np.array(scores, np.float32), 5)

@@ -118,9 +118,7 @@ def test_a_script_from_another_project(formats, write):
 def test_ranges(features, write, refused):
     features()
     for text, expected in [("2:4", MATRIX[2:5]), (":,1:2", MATRIX[:, 1:3]), ("38:42,0:0", MATRIX[38:, :1])]:
-        np.testing.assert_equal(
-            dict(read_archive(write("a.scp", f"a feats.ark:2[{text}]\n"))), {"a": expected}
-        )
+        np.testing.assert_equal(dict(read_archive(write("a.scp", f"a feats.ark:2[{text}]\n"))), {"a": expected})
     for text in ["4:2", "0:43", ":,0:5", "-1:2", ""]:
         with refused("feats.ark", "(40, 5)"):
             list(read_archive(write("a.scp", f"a feats.ark:2[{text}]\n")))
@@ -187,9 +185,7 @@ def test_a_failed_write_leaves_both_earlier_files(features, refused, item, cause
 
 def test_an_archive_is_private_and_must_be_named_ark(features, refused):
     directory = features()
-    assert os.name != "posix" or {path.stat().st_mode & 0o777 for path in directory.glob("feats.*")} == {
-        0o600
-    }
+    assert os.name != "posix" or {path.stat().st_mode & 0o777 for path in directory.glob("feats.*")} == {0o600}
     with refused(".ark"):
         write_archive(directory / "feats.scp", {})
 

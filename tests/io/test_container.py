@@ -32,10 +32,7 @@ def repack(path, envelope=None, array=None, compression=zipfile.ZIP_STORED):
 @settings(max_examples=60, derandomize=True, deadline=None, database=None)
 @given(
     arrays.arrays(
-        arrays.floating_dtypes()
-        | arrays.integer_dtypes()
-        | arrays.boolean_dtypes()
-        | arrays.unicode_string_dtypes(),
+        arrays.floating_dtypes() | arrays.integer_dtypes() | arrays.boolean_dtypes() | arrays.unicode_string_dtypes(),
         arrays.array_shapes(min_dims=0, min_side=0, max_side=3),
     )
 )

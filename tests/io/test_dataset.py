@@ -170,8 +170,7 @@ def test_a_failed_command(kaldi, refused, command, parts):
         "path,speaker,sex,channel,start,end\na/1.wav,007,f,1,0.5,2\nb.wav,Mary Ann,,,,\n",
         "\ufeffCalls in May;;\r\n\r\nSpeaker ID;File;Gender;Side;Start (s);End (s)\r\n"
         "007;a\\1.wav;Female;B;0,5;2\r\n;;;;;\r\nMary Ann;b.wav\r\n",
-        "\tpath\tspeaker\tsex\tchannel\tstart\tend\n0\ta/1.wav\t007\tF\t1.0\t0.5\t2.0\n"
-        "1\tb.wav\tMary Ann\tNaN\n",
+        "\tpath\tspeaker\tsex\tchannel\tstart\tend\n0\ta/1.wav\t007\tF\t1.0\t0.5\t2.0\n1\tb.wav\tMary Ann\tNaN\n",
     ],
     ids=["clean", "spreadsheet", "pandas"],
 )
@@ -216,9 +215,7 @@ def test_any_speaker_survives_a_manifest(tmp_path_factory, speakers, delimiter):
 def test_any_word_survives_a_kaldi_directory(tmp_path_factory, speakers):
     (directory := tmp_path_factory.getbasetemp() / "words").mkdir(exist_ok=True)
     for name in ["wav.scp", "utt2spk"]:
-        (directory / name).write_bytes(
-            "".join(f"{key} {value}\n" for key, value in speakers.items()).encode()
-        )
+        (directory / name).write_bytes("".join(f"{key} {value}\n" for key, value in speakers.items()).encode())
     assert {utterance.id: utterance.speaker for utterance in Dataset.read(directory)} == speakers
 
 
@@ -228,11 +225,6 @@ def test_utterances_in_memory(refused):
     assert as_dataset(dataset) is dataset
     assert dataset.by_speaker() == {"a": [first, third], "b": [second]}
     assert list(dataset[1:].select(lambda utterance: utterance.speaker == "a")) == [third]
-    for source, cause in [
-        ([first, first], "'a1'"),
-        (["a.wav"], "Utterance"),
-        (3, "int"),
-        ("absent", "no such"),
-    ]:
+    for source, cause in [([first, first], "'a1'"), (["a.wav"], "Utterance"), (3, "int"), ("absent", "no such")]:
         with refused(cause):
             as_dataset(source)

@@ -55,10 +55,7 @@ def shorten_sphere(samples, coding="pcm"):
     ("container", "coding"),
     [
         *(("WAV", coding) for coding in ["PCM_16", "PCM_24", "PCM_32", "FLOAT", "DOUBLE"]),
-        *(
-            (container, "PCM_16")
-            for container in ["WAVEX", "RF64", "W64", "FLAC", "AIFF", "NIST", "AU", "CAF"]
-        ),
+        *((container, "PCM_16") for container in ["WAVEX", "RF64", "W64", "FLAC", "AIFF", "NIST", "AU", "CAF"]),
     ],
 )
 def test_lossless_forms_give_the_same_samples_whatever_the_name(write, voice, container, coding):
@@ -186,9 +183,7 @@ def test_plain_wav_is_decoded_as_libsndfile_does(form, channels, data, note):
 
     coding, width = form
     data = data[: len(data) - len(data) % (width * channels * 2)] or bytes(12)
-    header = struct.pack(
-        "<HHIIHH", coding, channels, 8000, 8000 * width * channels, width * channels, 8 * width
-    )
+    header = struct.pack("<HHIIHH", coding, channels, 8000, 8000 * width * channels, width * channels, 8 * width)
     chunks = chunk(b"fmt ", header) + chunk(b"JUNK", note) + chunk(b"data", data) + chunk(b"JUNK", note)
     wav = chunk(b"RIFF", b"WAVE" + chunks)
     assert PlainWavDecoder.open(io.BytesIO(wav), wav, "wav")

@@ -27,9 +27,7 @@ TEXT = """<DiagGMM>
 def test_any_model_reads_back(tmp_path_factory, components, dims, seed, binary):
     path, random = tmp_path_factory.getbasetemp() / "model", np.random.default_rng(seed)
     shape = (components, dims)
-    model = Gmm(
-        random.dirichlet(np.ones(components)), random.normal(0, 50, shape), random.lognormal(0, 4, shape)
-    )
+    model = Gmm(random.dirichlet(np.ones(components)), random.normal(0, 50, shape), random.lognormal(0, 4, shape))
     write_gmm(path, model, binary=binary)
     loaded = read_gmm(path)
     for part in ["weights", "means", "variances"]:

@@ -157,9 +157,7 @@ def test_unclear_scores_are_refused(write, refused, content, parts):
 
 
 def test_numbers():
-    assert {to_number(form) for form in ["1234.5", "1234,5", "1\xa0234,5", "1'234.5", "１２３４．５"]} == {
-        1234.5
-    }
+    assert {to_number(form) for form in ["1234.5", "1234,5", "1\xa0234,5", "1'234.5", "１２３４．５"]} == {1234.5}
     assert np.isnan([to_number(form) for form in ["", "1_0", "1.234.5", "1,2,3", "1 2"]]).all()
 
 
@@ -192,11 +190,7 @@ def test_sorting_keys_of_any_size(largest):
 
 
 @seeded
-@given(
-    st.dictionaries(
-        st.tuples(ids, ids), st.floats(allow_nan=False, allow_infinity=False), min_size=1, max_size=5
-    )
-)
+@given(st.dictionaries(st.tuples(ids, ids), st.floats(allow_nan=False, allow_infinity=False), min_size=1, max_size=5))
 def test_saved_scores_read_back(tmp_path_factory, table):
     path = tmp_path_factory.getbasetemp() / "scores"
     scores = Scores(as_pairs(table), list(table.values()))

@@ -44,7 +44,7 @@ class Calibration:
         size = max(np.size(self.rates), 2)
         shapes = {"weights": (None,), "seconds_range": (2, 2), "bounds": (2,)}
         for name, shape in (shapes | {"rates": (size,), "thresholds": (size,)}).items():
-            array = as_finite(getattr(self, name), np.float64, shape, f"the calibration's {name}")  # type: ignore[arg-type]
+            array = as_finite(getattr(self, name), np.float64, shape, f"the calibration's {name}")
             object.__setattr__(self, name, frozen(array))
 
     @classmethod
@@ -79,9 +79,7 @@ class Calibration:
         columns, durations = _as_trials(scores, seconds)
         terms = _terms(columns, durations.clip(*self.seconds_range))
         if terms.shape[1] != len(self.weights):
-            raise SamevoiceError(
-                f"the calibration was not trained on {columns.shape[1]} scores for each trial"
-            )
+            raise SamevoiceError(f"the calibration was not trained on {columns.shape[1]} scores for each trial")
         return terms @ self.weights
 
     def threshold(self, false_accept: float) -> float:
@@ -135,9 +133,7 @@ def _logistic_regression(terms: Doubles, labels: Flags) -> Doubles:
     for _ in range(100):
         posterior = 0.5 + 0.5 * np.tanh(0.5 * standard @ weights)
         gradient = standard.T @ (importance * (labels - posterior)) - ridge @ weights
-        step = np.linalg.solve(
-            (standard.T * (importance * posterior * (1 - posterior))) @ standard + ridge, gradient
-        )
+        step = np.linalg.solve((standard.T * (importance * posterior * (1 - posterior))) @ standard + ridge, gradient)
         weights += step / max(1, abs(step).max() / 2)
         if abs(step).max() < 1e-9:
             break

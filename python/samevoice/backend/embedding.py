@@ -33,18 +33,11 @@ class Backend:
 
     def __post_init__(self) -> None:
         if self.plda is not None and len(self.plda.mean) != self.dims:
-            raise SamevoiceError(
-                f"the projection gives {self.dims} dimensions, but the PLDA has {len(self.plda.mean)}"
-            )
+            raise SamevoiceError(f"the projection gives {self.dims} dimensions, but the PLDA has {len(self.plda.mean)}")
 
     @classmethod
     def train(
-        cls,
-        embeddings: ArrayLike,
-        speakers: Iterable[Hashable],
-        *,
-        lda_dims: int | None = None,
-        smoothing: float = 1,
+        cls, embeddings: ArrayLike, speakers: Iterable[Hashable], *, lda_dims: int | None = None, smoothing: float = 1
     ) -> Self:
         """Learn whitening, LDA and PLDA.
 
@@ -60,9 +53,7 @@ class Backend:
         speakers = list(speakers)
         projection = Projection.train(embeddings, speakers, lda_dims=lda_dims, smoothing=smoothing)
         stats = SpeakerStats.accumulate(projection(embeddings), speakers)
-        return cls(
-            projection, Plda.train(stats, smoothing=smoothing) if stats.shows_both_variations else None
-        )
+        return cls(projection, Plda.train(stats, smoothing=smoothing) if stats.shows_both_variations else None)
 
     @property
     def dims(self) -> int:

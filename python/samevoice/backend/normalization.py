@@ -87,9 +87,7 @@ class Normalizer:
         for handset in sorted(set(labels.handsets)) if norm == "h" else ():
             self._by_handset[handset] = self._model_spread(scores, np.array(labels.handsets) == handset)
 
-    def __call__(
-        self, scores: ArrayLike, test_scores: ArrayLike | None = None, handsets: Sequence[str] = ()
-    ) -> Floats:
+    def __call__(self, scores: ArrayLike, test_scores: ArrayLike | None = None, handsets: Sequence[str] = ()) -> Floats:
         """Normalize (tests, models) scores.
 
         Args:
@@ -102,9 +100,7 @@ class Normalizer:
         if self._norm == "h":
             if len(handsets) != len(raw):
                 raise SamevoiceError(f"H-Norm needs {len(raw)} handset labels, not {len(handsets)}")
-            return np.array(
-                [self._of(handset).apply(row) for handset, row in zip(handsets, raw, strict=True)]
-            )
+            return np.array([self._of(handset).apply(row) for handset, row in zip(handsets, raw, strict=True)])
         if self._norm == "z":
             return self._of_models.apply(raw)
         if test_scores is None:
@@ -140,9 +136,7 @@ class Normalizer:
         eligible = speakers[:, None] != speakers
         if labels.sexes:
             eligible &= self._cohort_sexes[:, None] == self._cohort_sexes
-        spreads = [
-            _spread(column[None, others], None) for column, others in zip(scores.T, eligible, strict=True)
-        ]
+        spreads = [_spread(column[None, others], None) for column, others in zip(scores.T, eligible, strict=True)]
         return _Spread(*np.concatenate(spreads, axis=1))
 
     def _by_test(self, scores: Floats, cohort: Floats) -> Floats:
@@ -162,7 +156,5 @@ def _spread(scores: Floats, top: int | None) -> _Spread:
         scores = np.partition(scores, -top, axis=1)[:, -top:]
     mean, deviation = scores.mean(axis=1), scores.std(axis=1)
     if (deviation <= 1e-5 * abs(mean)).any():
-        raise SamevoiceError(
-            "the cohort's scores have no spread; give recordings of several different speakers"
-        )
+        raise SamevoiceError("the cohort's scores have no spread; give recordings of several different speakers")
     return _Spread(mean, deviation)

@@ -15,14 +15,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from samevoice.arrays import Doubles, Floats, as_finite, frozen
-from samevoice.backend.scatter import (
-    SpeakerStats,
-    as_embeddings,
-    diagonalize,
-    isotropic,
-    prior_count,
-    smoothed,
-)
+from samevoice.backend.scatter import SpeakerStats, as_embeddings, diagonalize, isotropic, prior_count, smoothed
 from samevoice.errors import SamevoiceError
 
 DATA_NEEDED = "PLDA needs two or more speakers, some of them with several different recordings"
@@ -48,9 +41,7 @@ class Plda:
             array = as_finite(getattr(self, name), np.float64, shape, f"the PLDA's {name}")
             object.__setattr__(self, name, frozen(array))
         if (self.between < 0).any():
-            raise SamevoiceError(
-                f"the PLDA's variances must not be negative, but one is {self.between.min()}"
-            )
+            raise SamevoiceError(f"the PLDA's variances must not be negative, but one is {self.between.min()}")
 
     @classmethod
     def from_covariances(cls, mean: Doubles, between: Doubles, within: Doubles) -> Self:
@@ -137,9 +128,7 @@ class PldaScorer:
     def __init__(self, plda: Plda, means: ArrayLike, counts: ArrayLike | None = None) -> None:
         """Enroll models from the (models, dims) means of (models,) embeddings each; 1 by default."""
         means = as_embeddings(means, len(plda.mean), "the models' means")
-        counts = (
-            np.ones(len(means)) if counts is None else as_finite(counts, np.float64, (len(means),), "counts")
-        )
+        counts = np.ones(len(means)) if counts is None else as_finite(counts, np.float64, (len(means),), "counts")
         if counts.min() <= 0:
             raise SamevoiceError(f"counts must be positive, but one is {counts.min():g}")
         positions, variances = plda._posterior(means, counts)

@@ -37,12 +37,7 @@ class Projection:
 
     @classmethod
     def train(
-        cls,
-        embeddings: ArrayLike,
-        speakers: Iterable[Hashable],
-        *,
-        lda_dims: int | None = None,
-        smoothing: float = 1,
+        cls, embeddings: ArrayLike, speakers: Iterable[Hashable], *, lda_dims: int | None = None, smoothing: float = 1
     ) -> Self:
         """Learn the chain from (recordings, raw dims) embeddings. `Backend.train` explains the options."""
         raw = as_embeddings(embeddings)

@@ -49,7 +49,8 @@ def compare(
     chosen = sv.load(system) if system else system_for(files)
     result = chosen.compare(*files, two_speaker=two_speaker, **options)
     if not json:
-        return say(*_explain(result))
+        say(*_explain(result))
+        return
     given = {key: value for key, value in options.items() if value is not None} | {"two_speaker": two_speaker}
     inputs = [_provenance(chosen, file) for file in files]
     say_json(
@@ -61,9 +62,7 @@ def compare(
 def enroll(
     audio: Recordings,
     output: Output,
-    add: Annotated[
-        bool, typer.Option("--add", help="Add to the voiceprint that is already in that file.")
-    ] = False,
+    add: Annotated[bool, typer.Option("--add", help="Add to the voiceprint that is already in that file.")] = False,
     system: SystemChoice = None,
     channel: Channels = None,
     json: Json = False,
@@ -78,10 +77,10 @@ def enroll(
     person.save(output)
     seconds = round(person.speech_seconds, 2)
     if json:
-        return say_json({"file": str(output), "recordings": person.recordings, "speech_seconds": seconds})
-    say(
-        f"{'Replaced' if replaces else 'Saved'} {output}: {seconds:.1f} s of speech from {person.recordings} recording(s)."
-    )
+        say_json({"file": str(output), "recordings": person.recordings, "speech_seconds": seconds})
+        return
+    done = "Replaced" if replaces else "Saved"
+    say(f"{done} {output}: {seconds:.1f} s of speech from {person.recordings} recording(s).")
     if seconds < 10:
         effect = "is too little to decide anything" if seconds < LEAST_SPEECH_SECONDS else "is little"
         say(f"That {effect}; 20 s or more works much better. Add recordings with --add.")
@@ -112,9 +111,7 @@ def verify(
 
 @taking(rule_options, method_options)
 def identify(
-    folder: Annotated[
-        Path, typer.Argument(metavar="FOLDER", help="It holds a NAME.voiceprint for each person.")
-    ],
+    folder: Annotated[Path, typer.Argument(metavar="FOLDER", help="It holds a NAME.voiceprint for each person.")],
     audio: Recordings,
     top: Annotated[int, typer.Option(min=1, help="How many candidates to show.")] = 3,
     system: SystemChoice = None,
@@ -129,9 +126,7 @@ def identify(
         found = judge.identify(folder, file, two_speaker=two_speaker, **options)
         best = found.candidates[:top]
         candidates = [{"name": name} | dataclasses.asdict(result) for name, result in best]
-        records.append(
-            {"file": file.name, "name": found.name, "accepted": found.accepted, "candidates": candidates}
-        )
+        records.append({"file": file.name, "name": found.name, "accepted": found.accepted, "candidates": candidates})
         if not json:
             answers = {
                 True: found.name,
@@ -165,29 +160,20 @@ def track(
         title = f"{voiceprint.stem} in {audio.name}"
         figures.save(
             sv.plots.timeline(
-                found.times,
-                found.scores,
-                threshold=options["threshold"],
-                segments=found.segments or (),
-                title=title,
+                found.times, found.scores, threshold=options["threshold"], segments=found.segments or (), title=title
             ),
             plot,
         )
     if json:
         fields = {name: getattr(value, "tolist", lambda: value)() for name, value in vars(found).items()}  # noqa: B023
-        return say_json(fields)
+        say_json(fields)
+        return
     where = "" if found.channel is None else f" on channel {found.channel}"
     if found.segments is None:
         say(f"Cannot tell{where}: {found.reason}.")
-        return say_table(
-            [
-                ("time", "score"),
-                *(
-                    (f"{time:.2f}", f"{score:.3f}")
-                    for time, score in zip(found.times, found.scores, strict=True)
-                ),
-            ]
-        )
+        rows = ((f"{time:.2f}", f"{score:.3f}") for time, score in zip(found.times, found.scores, strict=True))
+        say_table([("time", "score"), *rows])
+        return
     total = sum(end - start for start, end in found.segments)
     say(f"{voiceprint.stem} speaks for {total:.1f} s{where}, in {len(found.segments)} segment(s).")
     say_table((f"{start:9.2f}", "to", f"{end:.2f} s") for start, end in found.segments)
@@ -224,9 +210,4 @@ def _provenance(system: "sv.System", file: "AudioFile") -> dict[str, Any]:
     if Path(file.path).is_file():  # A pipe cannot be read again.
         with Path(file.path).open("rb") as content:
             digest = hashlib.file_digest(content, "sha256").hexdigest()
-    return {
-        "file": file.name,
-        "sha256": digest,
-        "channel": file.channel,
-        "speech_regions": system.speech_regions(file),
-    }
+    return {"file": file.name, "sha256": digest, "channel": file.channel, "speech_regions": system.speech_regions(file)}

@@ -29,16 +29,12 @@ from samevoice.cli.printing import say
 def train(
     data: Data,
     recipe: Annotated[
-        str,
-        typer.Option(
-            help="telephone, wideband, telephone-gmm, wideband-gmm, wideband-ivector, or a TOML file."
-        ),
+        str, typer.Option(help="telephone, wideband, telephone-gmm, wideband-gmm, wideband-ivector, or a TOML file.")
     ],
     output: Output,
     cohort: Annotated[Path | None, typer.Option(help="Other speakers, for score normalization.")] = None,
     backend_data: Annotated[
-        Path | None,
-        typer.Option(help="Speakers with several recordings each, for the back end. By default DATA."),
+        Path | None, typer.Option(help="Speakers with several recordings each, for the back end. By default DATA.")
     ] = None,
     ubm: Annotated[
         Path | None, typer.Option(help="A diagonal GMM in Kaldi's format, in place of training a UBM.")
@@ -51,13 +47,7 @@ def train(
     given = sv.kaldi.read_gmm(ubm) if ubm else None
     with with_progress(options) as job:
         system = sv.train(
-            data,
-            recipe,
-            cohort=cohort,
-            backend_data=backend_data,
-            settings=parse_settings(settings),
-            ubm=given,
-            **job,
+            data, recipe, cohort=cohort, backend_data=backend_data, settings=parse_settings(settings), ubm=given, **job
         )
     system.save(output)
     say(f"Saved {output}. It gives scores; `samevoice calibrate` adds decisions.")
@@ -68,18 +58,13 @@ def adapt(
     system: SystemName,
     name: Annotated[str, typer.Option(help="What --transform will call it, such as slow.")],
     output: Output,
-    data: Annotated[
-        Path | None, typer.Argument(metavar="DATA", help="Speech of the kind to transform.")
-    ] = None,
-    reference: Annotated[
-        Path | None, typer.Option(help="Normal speech. By default the UBM stands for it.")
-    ] = None,
+    data: Annotated[Path | None, typer.Argument(metavar="DATA", help="Speech of the kind to transform.")] = None,
+    reference: Annotated[Path | None, typer.Option(help="Normal speech. By default the UBM stands for it.")] = None,
     kind: Annotated[
         Literal["full", "diagonal", "offset"], typer.Option(help="Simpler kinds need less speech.")
     ] = "full",
     copy_from: Annotated[
-        str | None,
-        typer.Option(help="In place of DATA: a system that has this transform, or a Kaldi .mat file."),
+        str | None, typer.Option(help="In place of DATA: a system that has this transform, or a Kaldi .mat file.")
     ] = None,
     **options: Any,
 ) -> None:
@@ -95,11 +80,7 @@ def adapt(
         with with_progress(options) as job:
             adapted = adapted.adapt(data, name, reference, kind=kind, **job)
     adapted.save(output)
-    gain = (
-        f", which raises the log-likelihood by {adapted.transforms[name].gain:.3f} for each frame"
-        if data
-        else ""
-    )
+    gain = f", which raises the log-likelihood by {adapted.transforms[name].gain:.3f} for each frame" if data else ""
     say(f"Saved {output} with the transform {name}{gain}.")
 
 

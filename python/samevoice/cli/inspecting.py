@@ -27,15 +27,13 @@ if TYPE_CHECKING:
 
 Speech = Annotated[Path, typer.Argument(metavar="DATA|AUDIO", help="A data set, or one audio file.")]
 ArraysOutput = Annotated[
-    Path,
-    typer.Option("--output", "-o", help="A Kaldi .ark (with its .scp), a NumPy .npz or, for one file, .npy."),
+    Path, typer.Option("--output", "-o", help="A Kaldi .ark (with its .scp), a NumPy .npz or, for one file, .npy.")
 ]
 
 
 def info(
     thing: Annotated[
-        str | None,
-        typer.Argument(metavar="THING", help="A system, voiceprint, recipe, data set or audio file."),
+        str | None, typer.Argument(metavar="THING", help="A system, voiceprint, recipe, data set or audio file.")
     ] = None,
     json: Json = False,
 ) -> None:
@@ -83,9 +81,7 @@ def export(
     loaded = sv.load(system)
     if transform is None:
         if loaded.ubm is None:
-            raise sv.SamevoiceError(
-                f"{system}: has no single UBM on plain features; train one such as wideband-gmm"
-            )
+            raise sv.SamevoiceError(f"{system}: has no single UBM on plain features; train one such as wideband-gmm")
         sv.kaldi.write_gmm(output, loaded.ubm)
     elif transform in loaded.transforms:
         sv.kaldi.write_transform(output, loaded.transforms[transform])
@@ -97,9 +93,7 @@ def export(
 def _as_data(path: Path) -> "DatasetSource":
     from samevoice.io.speaker_folders import AUDIO_FILE
 
-    return (
-        [sv.Utterance(path.stem, path.stem, sv.AudioFile(path))] if AUDIO_FILE.fullmatch(path.name) else path
-    )
+    return [sv.Utterance(path.stem, path.stem, sv.AudioFile(path))] if AUDIO_FILE.fullmatch(path.name) else path
 
 
 def _save(path: Path, arrays: Iterable[tuple[str, "Floats"]]) -> None:
@@ -123,7 +117,5 @@ def _as_toml(table: dict[str, Any], path: str = "") -> Iterator[str]:
 
 def _key(name: str) -> str:
     return (
-        name
-        if name.isascii() and name.replace("-", "_").isidentifier()
-        else json_text.dumps(name, ensure_ascii=False)
+        name if name.isascii() and name.replace("-", "_").isidentifier() else json_text.dumps(name, ensure_ascii=False)
     )

@@ -46,17 +46,11 @@ def score(
 
 
 def evaluate(
-    scores: Annotated[
-        list[Path], typer.Argument(metavar="SCORES...", help="Files that score wrote, or the like.")
-    ],
+    scores: Annotated[list[Path], typer.Argument(metavar="SCORES...", help="Files that score wrote, or the like.")],
     trials: Annotated[Path, typer.Option(help="The trials, labelled target or nontarget.")],
     plot: Annotated[Path | None, typer.Option(help="Draw the DET curves, as .png, .svg or .pdf.")] = None,
-    tippett: Annotated[
-        Path | None, typer.Option(help="Draw a Tippett plot, for scores that are LLRs.")
-    ] = None,
-    costs: Annotated[
-        str, typer.Option(help="For the DCF: voxceleb, voxsrc, nist-2008 or nist-2010.")
-    ] = "voxceleb",
+    tippett: Annotated[Path | None, typer.Option(help="Draw a Tippett plot, for scores that are LLRs.")] = None,
+    costs: Annotated[str, typer.Option(help="For the DCF: voxceleb, voxsrc, nist-2008 or nist-2010.")] = "voxceleb",
     json: Json = False,
 ) -> None:
     """Report error rates: EER, detection costs and Cllr."""
@@ -70,12 +64,11 @@ def evaluate(
     if tippett:
         figures.save(sv.plots.tippett(curves), tippett)
     if json:
-        return say_json([{"scores": name} | _record(result) for name, result in results.items()])
+        say_json([{"scores": name} | _record(result) for name, result in results.items()])
+        return
     for name, result in results.items():
         interval = (
-            "95% interval {:.2%} to {:.2%}, by speaker".format(*result.eer_interval)
-            if result.eer_interval
-            else ""
+            "95% interval {:.2%} to {:.2%}, by speaker".format(*result.eer_interval) if result.eer_interval else ""
         )
         say(f"{name}: {result.targets:,} target and {result.nontargets:,} non-target trials")
         say_table(

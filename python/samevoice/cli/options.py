@@ -21,28 +21,18 @@ _DATA = "A folder of speaker folders, a Kaldi data directory or a CSV file."
 Data = Annotated[Path, typer.Argument(metavar="DATA", help=_DATA)]
 Enrollments = Annotated[Path, typer.Argument(metavar="ENROLL", help=f"The enrollment recordings. {_DATA}")]
 Tests = Annotated[Path, typer.Argument(metavar="TEST", help="The test recordings, in any of the same forms.")]
-TrialList = Annotated[
-    Path | None, typer.Option(help="The pairs to score. By default TEST/trials, or else all pairs.")
-]
-SystemName = Annotated[
-    str, typer.Argument(metavar="SYSTEM", help="A saved system, telephone-1 or wideband-1.")
-]
+TrialList = Annotated[Path | None, typer.Option(help="The pairs to score. By default TEST/trials, or else all pairs.")]
+SystemName = Annotated[str, typer.Argument(metavar="SYSTEM", help="A saved system, telephone-1 or wideband-1.")]
 Output = Annotated[Path, typer.Option("--output", "-o", help="The file to write.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
-TwoSpeaker = Annotated[
-    bool, typer.Option("--two-speaker", help="The person may be one of two in the recording.")
-]
+TwoSpeaker = Annotated[bool, typer.Option("--two-speaker", help="The person may be one of two in the recording.")]
 SystemChoice = Annotated[
     str | None,
-    typer.Option(
-        help="A saved system, telephone-1 or wideband-1. By default, whichever of those two suits the audio."
-    ),
+    typer.Option(help="A saved system, telephone-1 or wideband-1. By default, whichever of those two suits the audio."),
 ]
 Channels = Annotated[
     list[str] | None,
-    typer.Option(
-        metavar="N|all", help="The channel to use, from 0. Give it once for all files, or once for each."
-    ),
+    typer.Option(metavar="N|all", help="The channel to use, from 0. Give it once for all files, or once for each."),
 ]
 Settings = Annotated[
     list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a setting of the recipe.")
@@ -54,15 +44,11 @@ def _option(panel: str, text: str, **more: Any) -> Any:
 
 
 def method_options(
-    norm: Annotated[
-        str | None, _option("Scoring", "Score normalization.", metavar="none|z|h|t|zt|s|as")
-    ] = None,
+    norm: Annotated[str | None, _option("Scoring", "Score normalization.", metavar="none|z|h|t|zt|s|as")] = None,
     transform: Annotated[
         str | None, _option("Scoring", "An fMLLR transform for the test speech.", metavar="none|NAME|auto")
     ] = None,
-    backend: Annotated[
-        str | None, _option("Scoring", "How i-vectors are compared.", metavar="cosine|plda")
-    ] = None,
+    backend: Annotated[str | None, _option("Scoring", "How i-vectors are compared.", metavar="cosine|plda")] = None,
 ) -> None:
     """See `MethodOptions`."""
 
@@ -72,12 +58,10 @@ def rule_options(
         float | None, _option("Decision", "The share of strangers that may be accepted; 0.01 by default.")
     ] = None,
     prior: Annotated[
-        float | None,
-        _option("Decision", "Decide by expected cost: how likely the same person is beforehand."),
+        float | None, _option("Decision", "Decide by expected cost: how likely the same person is beforehand.")
     ] = None,
     miss_cost: Annotated[
-        float | None,
-        _option("Decision", "With --prior: the cost of rejecting the right person; 1 by default."),
+        float | None, _option("Decision", "With --prior: the cost of rejecting the right person; 1 by default.")
     ] = None,
     false_accept_cost: Annotated[
         float | None, _option("Decision", "With --prior: the cost of accepting a stranger; 1 by default.")
@@ -93,14 +77,10 @@ def job_options(
     skip_bad: Annotated[
         bool,
         typer.Option(
-            "--skip-bad",
-            help="Leave out recordings that cannot be used, and list them.",
-            rich_help_panel="Data",
+            "--skip-bad", help="Leave out recordings that cannot be used, and list them.", rich_help_panel="Data"
         ),
     ] = False,
-    cache: Annotated[
-        Path | None, _option("Data", "A folder that keeps features, and lets training resume.")
-    ] = None,
+    cache: Annotated[Path | None, _option("Data", "A folder that keeps features, and lets training resume.")] = None,
     scheduler: Annotated[
         str | None, _option("Data", "Run on the Dask cluster at this address.", metavar="ADDRESS")
     ] = None,
@@ -135,9 +115,7 @@ def audio_files(paths: list[Path], channels: list[str] | None) -> list["AudioFil
 
     chosen = channels or ["all"]
     if len(chosen) not in (1, len(paths)) or not all(text.isdecimal() or text == "all" for text in chosen):
-        raise SamevoiceError(
-            f"--channel takes a number from 0 or 'all', once or for each of the {len(paths)} file(s)"
-        )
+        raise SamevoiceError(f"--channel takes a number from 0 or 'all', once or for each of the {len(paths)} file(s)")
     numbers = [None if text == "all" else int(text) for text in chosen]
     return [AudioFile(path, numbers[index % len(numbers)]) for index, path in enumerate(paths)]
 
@@ -152,7 +130,7 @@ def parse_settings(pairs: list[str] | None) -> Options:
             raise SamevoiceError(f"--set takes KEY=VALUE, not {key!r}")
         try:
             settings[key.strip()] = tomllib.loads(f"value = {text}")["value"]
-        except tomllib.TOMLDecodeError:
+        except (ValueError, RecursionError):
             settings[key.strip()] = text.strip()
     return settings
 
@@ -167,7 +145,5 @@ def check_output(path: Path | None, inputs: Iterable[str | Path | None] = ()) ->
     if path.is_file():
         is_input = any(source and Path(source).exists() and path.samefile(source) for source in inputs)
         if is_input or AUDIO_FILE.fullmatch(path.name):
-            raise SamevoiceError(
-                f"{path}: is {'an input' if is_input else 'a recording'}; write to another file"
-            )
+            raise SamevoiceError(f"{path}: is {'an input' if is_input else 'a recording'}; write to another file")
     check_writable(path)

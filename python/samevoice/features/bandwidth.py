@@ -33,9 +33,7 @@ class BandMeter:
     def push(self, samples: Floats) -> None:
         """The samples after a block's last whole frame are not needed, so blocks should be long."""
         high, total = self._high_band.with_energy(samples)
-        levels = np.column_stack(
-            [high[:, 0] - np.log(self._high_band.frame_samples, dtype=np.float32), total]
-        )
+        levels = np.column_stack([high[:, 0] - np.log(self._high_band.frame_samples, dtype=np.float32), total])
         self._levels = np.concatenate([self._levels, levels[total > DIGITAL_SILENCE]])
         if len(self._levels) > 2 * _LOUDEST_FRAMES:
             self._levels = self._levels[np.argsort(self._levels[:, 1])[-_LOUDEST_FRAMES:]]

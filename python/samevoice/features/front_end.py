@@ -70,9 +70,7 @@ class FrontEnd(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
                 "recording": _RECORDING_REACH,
                 "sliding": self.window,  # Not half, since a window slides inwards at the ends.
                 "warp": self.window,
-                "rasta": round(
-                    15 / (1 - self.rasta_pole)
-                ),  # The response has fallen below float32 precision.
+                "rasta": round(15 / (1 - self.rasta_pole)),  # The response has fallen below float32 precision.
                 "fir": len(self.fir_taps),
             }[self.compensation]
         )
@@ -84,9 +82,7 @@ class FrontEnd(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
             case "recording":
                 statics = compensation.cms(statics, speech=speech, normalize_variance=self.normalize_variance)
             case "sliding":
-                statics = compensation.sliding_cms(
-                    statics, self.window, normalize_variance=self.normalize_variance
-                )
+                statics = compensation.sliding_cms(statics, self.window, normalize_variance=self.normalize_variance)
             case "rasta":
                 statics = compensation.rasta(statics, self.rasta_pole)
             case "fir":

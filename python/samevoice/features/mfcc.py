@@ -111,9 +111,7 @@ def _filters(mfcc: Mfcc) -> Doubles:
 def _cosines(mfcc: Mfcc) -> Doubles:
     """(cepstra, filters): the orthonormal DCT-II, liftered."""
     order, size = np.arange(mfcc.num_ceps)[:, None], mfcc.num_filters
-    cosines: Doubles = np.sqrt(np.where(order, 2, 1) / size) * np.cos(
-        np.pi / size * order * (np.arange(size) + 0.5)
-    )
+    cosines: Doubles = np.sqrt(np.where(order, 2, 1) / size) * np.cos(np.pi / size * order * (np.arange(size) + 0.5))
     if mfcc.lifter:
         cosines *= 1 + mfcc.lifter / 2 * np.sin(np.pi * order / mfcc.lifter)
     return cosines

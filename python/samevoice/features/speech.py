@@ -77,9 +77,7 @@ class SpeechExtractor:
 
         found = self._features(speech, kept) if len(ready) else self._nothing()
         settled = order[order < end]
-        self._earlier_energy = np.concatenate([self._earlier_energy, log_energy[settled[:-hold]]])[
-            -_REMEMBERED_FRAMES:
-        ]
+        self._earlier_energy = np.concatenate([self._earlier_energy, log_energy[settled[:-hold]]])[-_REMEMBERED_FRAMES:]
         self._context_speech = speech[settled[-hold:]]
         # Recent silence stays, since a pause may yet end or the threshold fall.
         still_needed = kept | (positions >= self.frames_seen - _SHORTEST_HOLD)

@@ -41,9 +41,7 @@ class Gmm:
         self._weights = frozen(as_finite(weights, np.float32, self._means.shape[:1], "weights"))
         self._variances = frozen(as_finite(variances, np.float32, self._means.shape, "variances"))
         if self._means.size == 0:
-            raise SamevoiceError(
-                f"a mixture needs components and dimensions, but means is {self._means.shape}"
-            )
+            raise SamevoiceError(f"a mixture needs components and dimensions, but means is {self._means.shape}")
         require_range("each weight", self._weights.min(), 0)
         require_range("the sum of the weights", self._weights.sum(), 0.999, 1.001)
         require_range("each variance", self._variances.min(), SMALLEST_VARIANCE)
@@ -82,12 +80,7 @@ class Gmm:
         return Statistics(*self._kernel.accumulate(as_frames(frames, self.dims), squares))
 
     def adapt(
-        self,
-        speech: ArrayLike | Statistics,
-        relevance: float = 16,
-        *,
-        weights: bool = False,
-        variances: bool = False,
+        self, speech: ArrayLike | Statistics, relevance: float = 16, *, weights: bool = False, variances: bool = False
     ) -> Self:
         """MAP adaptation to (frames, dims), or to their statistics. Means move; the rest on request.
 

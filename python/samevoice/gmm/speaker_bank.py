@@ -29,9 +29,7 @@ class SpeakerBank:
         """(frames, dims) -> (speakers,): the mean ratio."""
         frames = as_frames(frames, self._dims)
         # Short sums in float32, added in float64.
-        return np.asarray(
-            self.sum_ratios(frames, 256).sum(axis=0, dtype=np.float64) / len(frames), np.float32
-        )
+        return np.asarray(self.sum_ratios(frames, 256).sum(axis=0, dtype=np.float64) / len(frames), np.float32)
 
     def sum_ratios(self, frames: ArrayLike, step: int = 1) -> Floats:
         """(frames, dims) -> (⌈frames / step⌉, speakers): the ratios, added over `step` frames."""

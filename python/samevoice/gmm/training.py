@@ -73,9 +73,7 @@ def update(statistics: Statistics, smallest_variances: ArrayLike = 1e-6) -> Gmm:
     counts = statistics.counts[alive]
     means = statistics.sums[alive] / counts[:, None]
     variances = statistics.squares[alive] / counts[:, None] - means**2
-    return Gmm(
-        counts / counts.sum(), means, np.maximum(variances, np.maximum(smallest_variances, SMALLEST_VARIANCE))
-    )
+    return Gmm(counts / counts.sum(), means, np.maximum(variances, np.maximum(smallest_variances, SMALLEST_VARIANCE)))
 
 
 def _grow(model: Gmm, size: int, rng: np.random.Generator) -> Gmm:

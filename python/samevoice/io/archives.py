@@ -67,9 +67,7 @@ class StoredFeatures:
         return repr(parts)
 
 
-def read_archive(
-    path: str | os.PathLike[str], *, allow_commands: bool = False
-) -> Iterator[tuple[str, Array]]:
+def read_archive(path: str | os.PathLike[str], *, allow_commands: bool = False) -> Iterator[tuple[str, Array]]:
     """Yield (key, matrix or vector) from an archive, or from those that a .scp file points into.
 
     Binary doubles come as float64, and everything else as float32.
@@ -84,9 +82,7 @@ def read_archive(
         while token := keys.token():
             key = token.decode(errors="surrogateescape")
             if not key.isprintable():
-                raise SamevoiceError(
-                    f"{path}: is not a Kaldi archive, or is damaged; name a .ark or .scp file"
-                )
+                raise SamevoiceError(f"{path}: is not a Kaldi archive, or is damaged; name a .ark or .scp file")
             reader = KaldiReader(file, f"{path}, key {key!r:.80}")
             yield key, reader.array(reader.starts_binary())
 
@@ -104,10 +100,7 @@ def write_archive(
     location = path.absolute()
     keys: set[str] = set()
     offset = 0
-    with (
-        atomic_write(path.with_suffix(".scp"), private=True) as script,
-        atomic_write(path, private=True) as archive,
-    ):
+    with atomic_write(path.with_suffix(".scp"), private=True) as script, atomic_write(path, private=True) as archive:
         for key, values in items.items() if isinstance(items, Mapping) else items:
             _check_key(key, keys, path)
             keys.add(key)
@@ -145,9 +138,7 @@ def _read_entry(entry: ScriptEntry) -> Array:
     name, source = _name(entry), entry.source
     with (
         reading(name),
-        io.BufferedReader(io.BytesIO(source.output()))
-        if isinstance(source, Command)
-        else source.open("rb") as file,
+        io.BufferedReader(io.BytesIO(source.output())) if isinstance(source, Command) else source.open("rb") as file,
     ):
         if entry.offset:
             file.seek(entry.offset)
@@ -162,9 +153,7 @@ def _cut(array: Array, text: str, name: str) -> Array:
     if bounds and text.count(",") < array.ndim:
         slices = []
         for axis, length in enumerate(array.shape):
-            first, last = (
-                int(bound) if bound else None for bound in bounds.groups()[2 * axis : 2 * axis + 2]
-            )
+            first, last = (int(bound) if bound else None for bound in bounds.groups()[2 * axis : 2 * axis + 2])
             if first is None or last is None:
                 slices.append(slice(None))
             elif first < length and first <= last < length + (0 if axis else _ROWS_PAST_THE_END):

@@ -181,9 +181,7 @@ class _Selection(NamedTuple):
     def count_channels(self, decoder: Decoder) -> int:
         """Return how many channels are selected, having checked that the file has this part."""
         if not 0 <= self.start < (MAX_SECONDS if self.end is None else self.end):
-            raise SamevoiceError(
-                f"{self.name}: cannot read from {self.start} to {self.end} s; give 0 <= start < end"
-            )
+            raise SamevoiceError(f"{self.name}: cannot read from {self.start} to {self.end} s; give 0 <= start < end")
         if self.start and decoder.length is not None and self.start * decoder.rate >= decoder.length:
             raise self._past_the_end()
         if self.channel is None:

@@ -33,16 +33,7 @@ _NPY_HEADER = re.compile(
     re.DOTALL,
 )
 # What zipfile, json and NumPy raise between them when bytes have been changed.
-_DAMAGE = (
-    zipfile.BadZipFile,
-    EOFError,
-    KeyError,
-    OSError,
-    OverflowError,
-    RuntimeError,
-    TypeError,
-    ValueError,
-)
+_DAMAGE = (zipfile.BadZipFile, EOFError, KeyError, OSError, OverflowError, RuntimeError, TypeError, ValueError)
 
 
 def write_container(path: str | os.PathLike[str], kind: str, header: dict[str, Any], arrays: Arrays) -> None:
@@ -109,9 +100,7 @@ def _check_envelope(envelope: Any, kind: str, path: object) -> None:
             "that this release reads; upgrade samevoice"
         )
     # A name that is listed many times would be read many times.
-    if not str(envelope["samevoice"]).isidentifier() or len(set(envelope["arrays"])) < len(
-        envelope["arrays"]
-    ):
+    if not str(envelope["samevoice"]).isidentifier() or len(set(envelope["arrays"])) < len(envelope["arrays"]):
         raise ValueError("not a header that we wrote")
     if envelope["samevoice"] != kind:
         raise SamevoiceError(f"{path}: is a {envelope['samevoice']}, not a {kind}; name a {kind} file")

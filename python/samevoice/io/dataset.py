@@ -30,9 +30,7 @@ class Dataset(Sequence[Utterance]):
                 raise SamevoiceError(f"{name}: holds a {type(utterance).__name__}; pass Utterance objects")
         for repeated, count in Counter(utterance.id for utterance in self._utterances).most_common(1):
             if count > 1:
-                raise SamevoiceError(
-                    f"{name}: {count} utterances have the id {repeated!r}; give each its own"
-                )
+                raise SamevoiceError(f"{name}: {count} utterances have the id {repeated!r}; give each its own")
 
     @classmethod
     def read(cls, path: str | os.PathLike[str], *, allow_commands: bool = False) -> Self:
@@ -46,17 +44,12 @@ class Dataset(Sequence[Utterance]):
             if not path.exists():
                 raise SamevoiceError(f"{path}: no such folder or file; check the path")
             if path.is_dir():
-                folder, listing = (
-                    path,
-                    next(filter(Path.exists, [path / "wav.scp", path / "feats.scp"]), None),
-                )
+                folder, listing = (path, next(filter(Path.exists, [path / "wav.scp", path / "feats.scp"]), None))
             elif path.suffix == ".scp":
                 folder, listing = path.parent, path
             else:
                 return cls(read_manifest(path), str(path))
-            utterances = (
-                read_kaldi_directory(listing, allow_commands) if listing else read_speaker_folders(path)
-            )
+            utterances = read_kaldi_directory(listing, allow_commands) if listing else read_speaker_folders(path)
             return cls(utterances, str(path), folder / "trials" if (folder / "trials").is_file() else None)
 
     @property

@@ -55,9 +55,7 @@ def read_sexes(path: Path) -> dict[str, Sex | None]:
 
 def _recordings(listing: Path, allow_commands: bool) -> dict[str, _Audio]:
     return {
-        entry.key: CommandAudio(entry.source)
-        if isinstance(entry.source, Command)
-        else AudioFile(entry.source)
+        entry.key: CommandAudio(entry.source) if isinstance(entry.source, Command) else AudioFile(entry.source)
         for entry in read_script(listing, allow_commands)
     }
 
@@ -70,9 +68,7 @@ def _stored_features(listing: Path, allow_commands: bool) -> dict[str, StoredFea
     features = {}
     for entry in entries:
         if entry.key not in speech:
-            raise line_error(
-                listing, entry.line, f"{entry.key!r} is not in vad.scp; add it or remove the line"
-            )
+            raise line_error(listing, entry.line, f"{entry.key!r} is not in vad.scp; add it or remove the line")
         features[entry.key] = StoredFeatures(entry, speech[entry.key])
     return features
 
@@ -84,23 +80,17 @@ def _speakers(listing: Path, utterances: Mapping[str, object]) -> dict[str, str]
     speakers = read_entries(utt2spk)
     for key, entry in speakers.items():
         if key not in utterances:
-            raise line_error(
-                utt2spk, entry.line, f"{key!r} is not in {listing.name}; add it or remove the line"
-            )
+            raise line_error(utt2spk, entry.line, f"{key!r} is not in {listing.name}; add it or remove the line")
     for key in utterances:
         if key not in speakers:
-            raise SamevoiceError(
-                f"{utt2spk}: has no speaker for {key!r} of {listing.name}; add a line for it"
-            )
+            raise SamevoiceError(f"{utt2spk}: has no speaker for {key!r} of {listing.name}; add a line for it")
     return {key: entry.value for key, entry in speakers.items()}
 
 
 def _segment(entry: Entry, recordings: dict[str, _Audio], path: Path) -> _Audio:
     recording, *fields = entry.value.split()
     if len(fields) not in (2, 3) or not all(len(field) < 4 and field.isdecimal() for field in fields[2:]):
-        raise line_error(
-            path, entry.line, "is not a segment; write `utterance recording start end [channel]`"
-        )
+        raise line_error(path, entry.line, "is not a segment; write `utterance recording start end [channel]`")
     if recording not in recordings:
         raise line_error(path, entry.line, f"{recording!r} is not in wav.scp; add it or remove the line")
     start, end = to_number(fields[0]), to_number(fields[1])

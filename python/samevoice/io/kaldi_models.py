@@ -32,11 +32,7 @@ def read_gmm(path: str | os.PathLike[str]) -> Gmm:
         while (token := reader.token()) in (b"<GCONSTS>", b"<WEIGHTS>", b"<MEANS_INVVARS>", b"<INV_VARS>"):
             parts[token] = reader.array(binary)
     parts.pop(b"<GCONSTS>", None)  # they follow from the rest
-    if (
-        token != b"</DiagGMM>"
-        or len(parts) < 3
-        or parts[b"<MEANS_INVVARS>"].shape != parts[b"<INV_VARS>"].shape
-    ):
+    if token != b"</DiagGMM>" or len(parts) < 3 or parts[b"<MEANS_INVVARS>"].shape != parts[b"<INV_VARS>"].shape:
         raise SamevoiceError(f"{path}: is truncated or damaged; copy or make it again")
     with np.errstate(all="ignore"), _naming(path):
         variances = 1 / parts[b"<INV_VARS>"].astype(np.float64)
@@ -47,9 +43,7 @@ def write_gmm(path: str | os.PathLike[str], model: Gmm, *, binary: bool = True) 
     """Write a `DiagGMM` that only its owner can read, since it may be a person's."""
     means, variances = model.means.astype(np.float64), model.variances.astype(np.float64)
     with np.errstate(divide="ignore"):  # Kaldi, too, gives a component of no weight minus infinity
-        constants = (
-            np.log(model.weights) - (np.log(2 * np.pi * variances) + means**2 / variances).sum(axis=1) / 2
-        )
+        constants = np.log(model.weights) - (np.log(2 * np.pi * variances) + means**2 / variances).sum(axis=1) / 2
     parts = {
         b"<GCONSTS> ": constants,
         b"<WEIGHTS> ": model.weights,

@@ -42,9 +42,7 @@ def read_entries(path: Path, has_spaces: bool = False) -> dict[str, Entry]:
             key, value = fields
             earlier = entries.setdefault(key, Entry(value, number))
             if earlier.value != value:
-                raise line_error(
-                    path, number, f"{key!r} has another value on line {earlier.line}; remove one"
-                )
+                raise line_error(path, number, f"{key!r} has another value on line {earlier.line}; remove one")
     return entries
 
 

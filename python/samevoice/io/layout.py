@@ -45,9 +45,7 @@ def find_layout(text: str, schema: Schema, path: object) -> Layout | None:
     """Return the layout of a table that starts with this text, or None if it has no rows."""
     numbered = [(number, line) for number, line in enumerate(text.split("\n"), 1) if not is_remark(line)]
     splits = {
-        delimiter: {
-            number: row for number, line in numbered[:_SAMPLE_LINES] if (row := _split(line, delimiter))
-        }
+        delimiter: {number: row for number, line in numbered[:_SAMPLE_LINES] if (row := _split(line, delimiter))}
         for delimiter in _DELIMITERS
     }
     if not all(splits.values()):
@@ -120,9 +118,7 @@ def _below_title(delimiter: str, rows: dict[int, list[str]]) -> Layout:
     above = {number: row for number, row in rows.items() if number < first_line}
     fields = {field for row in sample for field in row}
     # A line that has two fields, or one that the rows have too, may be a row with a mistake in it.
-    if 0 < len(above) <= _MAX_TITLE_LINES and all(
-        len(row) != 2 and fields.isdisjoint(row) for row in above.values()
-    ):
+    if 0 < len(above) <= _MAX_TITLE_LINES and all(len(row) != 2 and fields.isdisjoint(row) for row in above.values()):
         return Layout(delimiter, width, first_line, sample, {}, title_line=min(above))
     return Layout(delimiter, width, 1, sample, {})
 

@@ -52,9 +52,7 @@ def read_manifest(path: Path) -> list[Utterance]:
             row |= {name: batch.columns[position][index] for name, position in table.layout.columns.items()}
             utterance = _utterance(table, folder, line, row, starts.get(index, 0.0), ends.get(index))
             if (earlier := lines.setdefault(utterance.id, line)) != line:
-                raise table.error(
-                    line, f"{utterance.id!r} is on line {earlier} too; give each row its own id"
-                )
+                raise table.error(line, f"{utterance.id!r} is on line {earlier} too; give each row its own id")
             utterances.append(utterance)
     return utterances
 

@@ -63,8 +63,7 @@ class Pairs:
         shape = (len(enroll_ids), len(test_ids))
         if shape[0] * shape[1] > MAX_ROWS:
             raise SamevoiceError(
-                f"{shape[0]:,} enrollments by {shape[1]:,} tests is over {MAX_ROWS:,} trials; "
-                "give a trial list"
+                f"{shape[0]:,} enrollments by {shape[1]:,} tests is over {MAX_ROWS:,} trials; give a trial list"
             )
         enroll, test = np.indices(shape, np.int32).reshape(2, -1)
         return cls(enroll_ids, test_ids, enroll, test)
@@ -79,9 +78,7 @@ class Pairs:
         return zip(_look_up(self.enroll_ids, self.enroll), _look_up(self.test_ids, self.test), strict=True)
 
     def __repr__(self) -> str:
-        return (
-            f"<Pairs: {len(self):,} of {len(self.enroll_ids):,} enrollments and {len(self.test_ids):,} tests>"
-        )
+        return f"<Pairs: {len(self):,} of {len(self.enroll_ids):,} enrollments and {len(self.test_ids):,} tests>"
 
 
 class PairIndex:
@@ -152,9 +149,7 @@ class CodedColumn:
         codes = itemgetter(*fields, fields[0])(self._codes)[:-1]
         self._indices.frombytes(struct.pack(f"{len(codes)}i", *codes))
         if "" in self._codes:
-            raise self._table.error(
-                batch.lines[fields.index("")], f"field {self._position + 1} is empty; fill it in"
-            )
+            raise self._table.error(batch.lines[fields.index("")], f"field {self._position + 1} is empty; fill it in")
 
     @property
     def fields(self) -> tuple[str, ...]:

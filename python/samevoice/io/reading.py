@@ -45,6 +45,4 @@ def file_identity(path: str | os.PathLike[str]) -> tuple[str, int, int] | None:
         status = os.stat(path)  # noqa: PTH116
     except OSError:
         return None
-    return (
-        (os.path.realpath(path), status.st_size, status.st_mtime_ns) if stat.S_ISREG(status.st_mode) else None
-    )
+    return (os.path.realpath(path), status.st_size, status.st_mtime_ns) if stat.S_ISREG(status.st_mode) else None

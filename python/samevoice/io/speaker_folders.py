@@ -17,9 +17,7 @@ AUDIO_FILE = re.compile(
     re.IGNORECASE,
 )
 # A speaker's folder inside another folder, in LibriSpeech's and in VoxCeleb's naming.
-_NESTED_SPEAKER = re.compile(
-    r"(?P<parent>.+)/(?:(?P<reader>\d+)/(\d+)/(?P=reader)-\3-\d+\.|(?P<celebrity>id\d{5})/)"
-)
+_NESTED_SPEAKER = re.compile(r"(?P<parent>.+)/(?:(?P<reader>\d+)/(\d+)/(?P=reader)-\3-\d+\.|(?P<celebrity>id\d{5})/)")
 _LIBRISPEECH_SPEAKER = re.compile(r"^(\d+) *\| *([FM]) *\|", re.MULTILINE)
 
 
@@ -38,9 +36,7 @@ def read_speaker_folders(folder: Path) -> list[Utterance]:
         speaker = path.parts[0] if len(path.parts) > 1 else path.stem
         session = path.parts[1] if len(path.parts) > 2 else None
         handset = handsets.get(name) or handsets.get(name.removesuffix(path.suffix))
-        utterances.append(
-            Utterance(name, speaker, AudioFile(root / name), sexes.get(speaker), handset, session)
-        )
+        utterances.append(Utterance(name, speaker, AudioFile(root / name), sexes.get(speaker), handset, session))
     return utterances
 
 
@@ -54,9 +50,7 @@ def _audio_files(folder: Path, prefix: str, ancestors: frozenset[Path]) -> Itera
             if entry.name.startswith("."):
                 continue
             if entry.name in ("wav.scp", "feats.scp"):
-                raise SamevoiceError(
-                    f"{folder}: is a Kaldi directory, not a speaker's folder; name it directly"
-                )
+                raise SamevoiceError(f"{folder}: is a Kaldi directory, not a speaker's folder; name it directly")
             if entry.is_dir():
                 yield from _audio_files(folder / entry.name, f"{prefix}{entry.name}/", ancestors | {real})
             elif AUDIO_FILE.fullmatch(entry.name):
@@ -70,8 +64,7 @@ def _check_depth(folder: Path, ids: list[str]) -> None:
         speaker = nested["reader"] or nested["celebrity"]
         if speakers.setdefault(nested["parent"], speaker) != speaker:
             raise SamevoiceError(
-                f"{folder}: holds subsets of a corpus, not speakers; "
-                f"name one, such as {folder / nested['parent']}"
+                f"{folder}: holds subsets of a corpus, not speakers; name one, such as {folder / nested['parent']}"
             )
 
 

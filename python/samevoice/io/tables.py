@@ -22,9 +22,7 @@ from samevoice.io.text import MAX_LINE_CHARACTERS, is_remark, line_error, text_b
 MAX_ROWS = 200_000_000
 
 _DECIMALS_OR_THOUSANDS = re.compile(r"[-+−]?[1-9]\d{0,2}[,.]\d{3}")
-_GROUPED = re.compile(
-    r"(?P<whole>[-+]?[1-9]\d{0,2}(?P<mark>[ ,.'’])\d{3}(?:(?P=mark)\d{3})*)(?P<rest>[.,]\d+)?"
-)
+_GROUPED = re.compile(r"(?P<whole>[-+]?[1-9]\d{0,2}(?P<mark>[ ,.'’])\d{3}(?:(?P=mark)\d{3})*)(?P<rest>[.,]\d+)?")
 _NEEDS_QUOTES = re.compile(r'[\s",;|]|^#')
 
 

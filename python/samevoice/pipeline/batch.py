@@ -63,9 +63,7 @@ def plan(job: Job, enrollments: DatasetSource, tests: DatasetSource, trials: Tri
         every = Trials(Pairs.product(by_speaker, (utterance.id for utterance in test_data)))
         return Plan(every, list(by_speaker.values()), list(test_data))
     listed = source if isinstance(source, Trials) else Trials.read(source)
-    known = (
-        _without_suffixes(enroll_data) | by_speaker | {utterance.id: [utterance] for utterance in enroll_data}
-    )
+    known = _without_suffixes(enroll_data) | by_speaker | {utterance.id: [utterance] for utterance in enroll_data}
     models = _look_up(listed, listed.pairs.enroll_ids, known, f"utterance or speaker of {enroll_data.name}")
     known = _without_suffixes(test_data) | {utterance.id: [utterance] for utterance in test_data}
     found = _look_up(listed, listed.pairs.test_ids, known, f"utterance of {test_data.name}")
@@ -102,9 +100,7 @@ def run(parts: Parts, method: Method, work: Plan, job: Job) -> Iterator[Outcomes
         tests = [_Test(work.tests[pairs.test[own[0]]], own, columns[pairs.enroll[own]]) for own in by_test]
         panel = Panel(parts, list(voiceprints.values()), method.task)
         task = partial(_score_shard, panel, method.transform, job.cache, job.skip_bad)
-        for outcomes, failures in job.map(
-            task, shards([test for test in tests if id(test.utterance) in usable])
-        ):
+        for outcomes, failures in job.map(task, shards([test for test in tests if id(test.utterance) in usable])):
             for utterance_id, error in failures:
                 job.leave_out(utterance_id, error)
             if outcomes:
@@ -114,24 +110,18 @@ def run(parts: Parts, method: Method, work: Plan, job: Job) -> Iterator[Outcomes
     if not scored:
         raise SamevoiceError(f"{work.trials.name}: no trial has two recordings that can be used")
     if scored < len(pairs):
-        tell(
-            f"{len(pairs) - scored:,} of the {len(pairs):,} trials have no score, as their recordings were left out"
-        )
+        tell(f"{len(pairs) - scored:,} of the {len(pairs):,} trials have no score, as their recordings were left out")
 
 
 def score(parts: Parts, method: Method, work: Plan, job: Job, llr: bool) -> Scores:
     """The scores, or the likelihood ratios, in the order of the trials."""
     calibration = parts.calibrations.get(method.task) if llr else None
     if llr and calibration is None:
-        raise SamevoiceError(
-            f"{parts.name}: is not calibrated for these options, so it gives no LLRs; run calibrate"
-        )
+        raise SamevoiceError(f"{parts.name}: is not calibrated for these options, so it gives no LLRs; run calibrate")
     pairs, values, narrow = work.trials.pairs, np.full(len(work.trials), np.nan), 0
     for rows, scored, is_narrow in run(parts, method, work, job):
         values[rows] = (
-            np.where(is_narrow, 0, calibration.llr(scored.terms, scored.seconds))
-            if calibration
-            else scored.scores
+            np.where(is_narrow, 0, calibration.llr(scored.terms, scored.seconds)) if calibration else scored.scores
         )
         narrow += int(is_narrow.sum())
     if narrow and parts.calibrations:
@@ -158,9 +148,7 @@ def _score_shard(
         audio, handset = test.utterance.audio, test.utterance.handset
         if panel.task.norm == "h" and handset and handset not in panel.parts.handsets:
             known = ", ".join(panel.parts.handsets)
-            raise SamevoiceError(
-                f"{audio.name}: the system knows no handset {handset!r}; use {known} or no label"
-            )
+            raise SamevoiceError(f"{audio.name}: the system knows no handset {handset!r}; use {known} or no label")
         return hear(panel, transform, hear_each(audio, panel.parts.front_end, cache))
 
     kept, recordings, failures = [], [], []
@@ -211,18 +199,12 @@ def _without_suffixes(data: Dataset) -> dict[str, list[Utterance]]:
     stems: dict[str, list[Utterance]] = {}
     for utterance in data:
         if "/" in utterance.id or "." in utterance.id:
-            stems.setdefault(utterance.id.removesuffix(PurePosixPath(utterance.id).suffix), []).append(
-                utterance
-            )
+            stems.setdefault(utterance.id.removesuffix(PurePosixPath(utterance.id).suffix), []).append(utterance)
     return {stem: group for stem, group in stems.items() if len(group) == 1}
 
 
-def _look_up(
-    trials: Trials, ids: Sequence[str], known: dict[str, list[Utterance]], kind: str
-) -> list[list[Utterance]]:
+def _look_up(trials: Trials, ids: Sequence[str], known: dict[str, list[Utterance]], kind: str) -> list[list[Utterance]]:
     if missing := [name for name in ids if name not in known]:
         example = f"; its ids look like {next(reversed(known))!r}" if known else ""
-        raise SamevoiceError(
-            f"{trials.name}: {missing[0]!r} ({len(missing):,} such ids in all) is no {kind}{example}"
-        )
+        raise SamevoiceError(f"{trials.name}: {missing[0]!r} ({len(missing):,} such ids in all) is no {kind}{example}")
     return [known[name] for name in ids]

@@ -54,11 +54,7 @@ def enroll(audio: AudioSource | Iterable[AudioSource]) -> Voiceprint:
 
 
 def verify(
-    person: VoiceprintSource,
-    audio: AudioSource,
-    *,
-    two_speaker: bool = False,
-    **options: Unpack[DecisionOptions],
+    person: VoiceprintSource, audio: AudioSource, *, two_speaker: bool = False, **options: Unpack[DecisionOptions]
 ) -> Result:
     """Is this the enrolled person? With `two_speaker`, they may be one of two people."""
     person, recording = as_voiceprint(person), as_recording(audio)
@@ -95,11 +91,10 @@ def system_for(recordings: Sequence[Recording], person: Voiceprint | None = None
 def _choose(is_wide: bool, person: Voiceprint | None) -> System:
     if person is None:
         return _bundled(WIDEBAND if is_wide else TELEPHONE)
-    if is_wide and (entry := person.entries.get(_bundled(WIDEBAND).fingerprint)):
-        # Much more speech outweighs a wider band.
-        if entry.speech_seconds >= min(person.speech_seconds / 4, 10):
-            return _bundled(WIDEBAND)
-    return _bundled(TELEPHONE)
+    entry = person.entries.get(_bundled(WIDEBAND).fingerprint) if is_wide else None
+    # Much more speech outweighs a wider band.
+    has_enough = entry and entry.speech_seconds >= min(person.speech_seconds / 4, 10)
+    return _bundled(WIDEBAND if has_enough else TELEPHONE)
 
 
 def _is_wideband(recording: Recording) -> bool:

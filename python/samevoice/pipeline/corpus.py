@@ -56,9 +56,7 @@ class _Shard:
             temporary.replace(self.path)
         except OSError as error:
             raise OSError(
-                error.errno,
-                f"cannot write features ({error.strerror}); choose another --cache",
-                str(self.path.parent),
+                error.errno, f"cannot write features ({error.strerror}); choose another --cache", str(self.path.parent)
             ) from error
         return [row[:2] for row in kept], failures
 
@@ -96,8 +94,7 @@ class Corpus:
     def extract(cls, data: Dataset, front_end: FrontEnd, job: Job, journal: Journal | None = None) -> Self:
         groups = shards(job.readable(data, front_end, data.name))
         files = [
-            _Shard(_new_path(job), partial(_extract, group, front_end, job.cache, job.skip_bad))
-            for group in groups
+            _Shard(_new_path(job), partial(_extract, group, front_end, job.cache, job.skip_bad)) for group in groups
         ]
         parts = []
         made = job.map(_Shard.make, files, f"Reading {data.name}")
@@ -129,11 +126,7 @@ class Corpus:
         """Every `step`-th frame of the utterances to keep, after a change that keeps the number of frames."""
         parts = []
         for shard, pieces in self._parts:
-            kept = [
-                (number, utterance, -(-length // step))
-                for number, utterance, length in pieces
-                if keep(utterance)
-            ]
+            kept = [(number, utterance, -(-length // step)) for number, utterance, length in pieces if keep(utterance)]
             if len(kept) < len(pieces) or step > 1 or change:
                 numbers = frozenset(number for number, _, _ in kept)
                 shard = _Shard(_new_path(self.job), partial(_derive, shard, numbers, step, change))
@@ -147,9 +140,7 @@ class Corpus:
         return corpus
 
     def __add__(self, other: Self) -> Self:
-        return type(self)(
-            f"{self.name} and {other.name}", self.job, self._journal, self._parts + other._parts
-        )
+        return type(self)(f"{self.name} and {other.name}", self.job, self._journal, self._parts + other._parts)
 
     def add_over_chunks(self, job: Callable[[Chunk], Total]) -> Total:
         return self._journal.replay_or_run(partial(self._add, partial(_add_shard, job)))
@@ -164,9 +155,7 @@ class Corpus:
 
     def _add(self, task: Callable[[_Shard], Total]) -> Total:
         files = [shard for shard, _ in self._parts]
-        return add_up(
-            self.job.map(task, files, most_at_once=max(_STATISTICS_BYTES // self._statistics_bytes, 1))
-        )
+        return add_up(self.job.map(task, files, most_at_once=max(_STATISTICS_BYTES // self._statistics_bytes, 1)))
 
 
 def _new_path(job: Job) -> Path:
@@ -185,11 +174,7 @@ def _extract(
 
 
 def _derive(
-    source: _Shard,
-    numbers: frozenset[int],
-    step: int,
-    change: Callable[[Floats], Floats] | None,
-    write: _Write,
+    source: _Shard, numbers: frozenset[int], step: int, change: Callable[[Floats], Floats] | None, write: _Write
 ) -> _Failures:
     for found, chunk in source.chunks():
         for number, frames in zip(found, chunk.utterances(), strict=True):

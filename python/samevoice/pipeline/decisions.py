@@ -81,9 +81,7 @@ class Rule:
         if self._costs is not None:
             accepted = llrs >= self._costs.threshold + math.log(chances)
             return Verdicts(
-                llrs,
-                accepted,
-                ("rejecting has the lower expected cost", "accepting has the lower expected cost"),
+                llrs, accepted, ("rejecting has the lower expected cost", "accepting has the lower expected cost")
             )
         level = f"the level at which {100 * self._false_accept:g}% of strangers would be accepted"
         accepted = ratios >= calibration.threshold(self._false_accept / chances)
@@ -103,16 +101,7 @@ def decide(panel: Panel, match: Match, rule: Rule, candidates: int = 1) -> list[
             llr, accepted, reason = llr and 0.0, None, cause
         score = float(match.scored.scores[index])
         results.append(
-            Result(
-                score,
-                llr,
-                accepted,
-                round(seconds, 2),
-                reason,
-                source.channel,
-                source.transform,
-                panel.parts.name,
-            )
+            Result(score, llr, accepted, round(seconds, 2), reason, source.channel, source.transform, panel.parts.name)
         )
     return results
 

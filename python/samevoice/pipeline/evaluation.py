@@ -47,9 +47,7 @@ def evaluate(
     """Join scores to labelled trials by their ids. `costs` can name a preset of `metrics.PRESETS`."""
     if isinstance(costs, str):
         if costs not in metrics.PRESETS:
-            raise SamevoiceError(
-                f"there are no costs named {costs!r}; choose from {', '.join(metrics.PRESETS)}"
-            )
+            raise SamevoiceError(f"there are no costs named {costs!r}; choose from {', '.join(metrics.PRESETS)}")
         costs = metrics.PRESETS[costs]
     trials = trials if isinstance(trials, Trials) else Trials.read(trials)
     if (is_target := trials.is_target) is None:

@@ -38,10 +38,10 @@ class Threads:
             yield from map(task, items)
             return
         stop = threading.Event()
-        pool = ThreadPoolExecutor(threads, initializer=self._start_worker, initargs=[stop])
+        pool = ThreadPoolExecutor(threads, initializer=self._start_worker, initargs=(stop,))
         with ThreadpoolController().limit(limits=1, user_api="blas"):
             try:
-                yield from _in_order(partial(pool.submit, task), items, min(2 * threads, most_at_once))
+                yield from _in_order(lambda item: pool.submit(task, item), items, min(2 * threads, most_at_once))
             finally:
                 stop.set()
                 pool.shutdown(cancel_futures=True)
@@ -66,11 +66,10 @@ class Cluster:
             raise SamevoiceError("a scheduler needs Dask; run pip install 'samevoice[dask]'") from error
         self._is_own = not isinstance(scheduler, Client)
         try:
-            self._client: Any = Client(scheduler, set_as_default=False) if self._is_own else scheduler
+            connect: Callable[..., Any] = Client
+            self._client = connect(scheduler, set_as_default=False) if self._is_own else scheduler
         except (OSError, TypeError, ValueError) as error:
-            raise SamevoiceError(
-                f"{scheduler}: no Dask scheduler answers ({error}); check the address"
-            ) from error
+            raise SamevoiceError(f"{scheduler}: no Dask scheduler answers ({error}); check the address") from error
 
     def map(
         self, task: Callable[[Item], Outcome], items: Sequence[Item], most_at_once: int
@@ -82,9 +81,7 @@ class Cluster:
         with dask.config.set({"distributed.admin.large-graph-warning-threshold": "100GB"}):
             shared = self._client.submit(_Parcel(task).open, pure=False)
         window = min(4 * max(sum(self._client.nthreads().values()), 4), most_at_once)
-        yield from _in_order(
-            lambda item: self._client.submit(_run, shared, _Parcel(item), pure=False), items, window
-        )
+        yield from _in_order(lambda item: self._client.submit(_run, shared, _Parcel(item), pure=False), items, window)
 
     def close(self, clean_up: Callable[[], None]) -> None:
         try:
@@ -112,9 +109,7 @@ def _run(task: Callable[[Any], Outcome], item: _Parcel) -> Outcome:
         _core.use_threads(before)
 
 
-def _in_order(
-    submit: Callable[[Item], Any], items: Iterable[Item], window: int
-) -> Generator[Any, None, None]:
+def _in_order(submit: Callable[[Item], Any], items: Iterable[Item], window: int) -> Generator[Any, None, None]:
     pending: deque[Any] = deque()
     for item in items:
         if len(pending) >= window:

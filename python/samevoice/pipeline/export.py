@@ -33,14 +33,16 @@ def embeddings(parts: Parts, data: DatasetSource, options: JobOptions) -> Iterat
     """Those of the first branch that has any. A very long recording gives the mean of its pieces'."""
     for scorer, _ in parts.branches:
         if scorer.embed([parts.background.means[:1]]) is not None:
-            return _export(parts.front_end, partial(_embed, scorer), partial(np.mean, axis=0), data, options)
-    raise SamevoiceError(
-        f"{parts.name}: a GMM-UBM system has no embeddings; use a recipe such as wideband-ivector"
-    )
+            return _export(parts.front_end, partial(_embed, scorer), _mean, data, options)
+    raise SamevoiceError(f"{parts.name}: a GMM-UBM system has no embeddings; use a recipe such as wideband-ivector")
 
 
 def _embed(scorer: Scorer, pieces: list[Floats]) -> Floats:
     return np.asarray(scorer.embed(pieces))
+
+
+def _mean(vectors: list[Floats]) -> Floats:
+    return np.asarray(np.mean(vectors, axis=0))
 
 
 def _export(
@@ -64,11 +66,7 @@ def _export(
 
 
 def _export_shard(
-    front_end: FrontEnd,
-    convert: _Convert,
-    cache: Path | None,
-    skip_bad: bool,
-    utterances: Sequence[Utterance],
+    front_end: FrontEnd, convert: _Convert, cache: Path | None, skip_bad: bool, utterances: Sequence[Utterance]
 ) -> list[list[Floats] | SamevoiceError]:
     """Pieces wait until there are enough of them to convert together."""
     waiting: list[tuple[list[Floats], Floats]] = []

@@ -51,9 +51,7 @@ class Hearing:
             return self._stored(self._voice.read())
         if self._cache is None or (identity := self._voice.identity()) is None:
             return self._extract(self._voice)
-        key = hashlib.sha256(
-            msgspec.json.encode([_CACHE_VERSION, self._front_end, ascii(identity)])
-        ).hexdigest()
+        key = hashlib.sha256(msgspec.json.encode([_CACHE_VERSION, self._front_end, ascii(identity)])).hexdigest()
         return self._cached(self._voice, self._cache / key[:2] / f"{key[2:32]}.features")
 
     def _extract(self, voice: Recording) -> Iterator[Speech]:
@@ -96,9 +94,7 @@ class Hearing:
                 "set num_ceps and delta_order to match"
             )
         whole = Speech(frames, np.arange(len(frames)), frames)
-        return (
-            whole.select(slice(first, first + PIECE_FRAMES)) for first in range(0, len(frames), PIECE_FRAMES)
-        )
+        return (whole.select(slice(first, first + PIECE_FRAMES)) for first in range(0, len(frames), PIECE_FRAMES))
 
 
 def hear_each(sound: Sound, front_end: FrontEnd, cache: Path | None = None) -> list[Hearing]:

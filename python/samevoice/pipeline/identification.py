@@ -61,15 +61,11 @@ def as_people(people: People) -> Mapping[str, VoiceprintSource]:
             raise SamevoiceError("identification needs at least one voiceprint")
         return people
     if not isinstance(people, str | os.PathLike):
-        raise SamevoiceError(
-            f"expected a dict of voiceprints by name, or a folder, not {type(people).__name__}"
-        )
+        raise SamevoiceError(f"expected a dict of voiceprints by name, or a folder, not {type(people).__name__}")
     with reading(people):
         files = [path for path in sorted(Path(people).iterdir()) if path.suffix.lower() == SUFFIX]
     if not (found := {path.stem: path for path in files if not path.name.startswith("._")}):
-        raise SamevoiceError(
-            f"{people}: holds no {SUFFIX} files; enroll with -o {Path(people, 'NAME' + SUFFIX)}"
-        )
+        raise SamevoiceError(f"{people}: holds no {SUFFIX} files; enroll with -o {Path(people, 'NAME' + SUFFIX)}")
     return found
 
 
@@ -81,12 +77,7 @@ def in_groups(people: Mapping[str, VoiceprintSource]) -> Iterator[dict[str, Voic
 
 
 def judge(
-    parts: Parts,
-    method: Method,
-    rule: Rule,
-    group: dict[str, Voiceprint],
-    hearings: Sequence[Hearing],
-    everyone: int,
+    parts: Parts, method: Method, rule: Rule, group: dict[str, Voiceprint], hearings: Sequence[Hearing], everyone: int
 ) -> list[Candidate]:
     """The false-accept rate is shared among `everyone`, of whom this group is a part."""
     panel = Panel(parts, list(group.values()), method.task)

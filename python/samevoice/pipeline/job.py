@@ -45,9 +45,7 @@ class Job:
                 self.scratch = Path(tempfile.mkdtemp(prefix="samevoice-", dir=self.cache))
             except OSError as error:
                 folder = self.cache or tempfile.gettempdir()
-                raise SamevoiceError(
-                    f"{folder}: cannot write ({error.strerror}); choose another cache"
-                ) from error
+                raise SamevoiceError(f"{folder}: cannot write ({error.strerror}); choose another cache") from error
             clean_up = partial(shutil.rmtree, self.scratch, ignore_errors=True)
             stack.callback(clean_up)
             scheduler = self._options.get("scheduler")
@@ -61,11 +59,7 @@ class Job:
         self._stack.close()
 
     def map(
-        self,
-        task: Callable[[Item], Outcome],
-        items: Sequence[Item],
-        stage: str = "",
-        most_at_once: int = 1 << 30,
+        self, task: Callable[[Item], Outcome], items: Sequence[Item], stage: str = "", most_at_once: int = 1 << 30
     ) -> Iterator[Outcome]:
         """Yield the task's outcome for each item, in order."""
         outcomes = self._stack.enter_context(closing(self._executor.map(task, items, most_at_once)))
@@ -119,7 +113,5 @@ def tell(message: str) -> None:
 
 def _check(front_end: FrontEnd, utterance: Utterance) -> None:
     utterance.audio.check()
-    if (
-        isinstance(utterance.audio, Recording) and utterance.audio.identity() is not None
-    ):  # else it is a command
+    if isinstance(utterance.audio, Recording) and utterance.audio.identity() is not None:  # else it is a command
         require_rate(utterance.audio.name, utterance.audio.rate, front_end)

@@ -54,9 +54,7 @@ class BatchOptions(MethodOptions, JobOptions, total=False):
 
 
 def job_options(options: BatchOptions) -> JobOptions:
-    return cast(
-        JobOptions, {key: value for key, value in options.items() if key not in MethodOptions.__annotations__}
-    )
+    return cast(JobOptions, {key: value for key, value in options.items() if key not in MethodOptions.__annotations__})
 
 
 def require_known(options: Mapping[str, object], kind: type) -> None:

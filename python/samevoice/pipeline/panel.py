@@ -67,13 +67,8 @@ class Panel:
         step = step or len(frames)
         starts = np.arange(0, len(frames), step)
         columns = [np.minimum(len(frames) - starts, step)[:, None]]
-        columns += [
-            np.add.reduceat(model.log_likelihood(frames), starts)[:, None]
-            for model in self._handsets.values()
-        ]
-        return np.hstack(
-            columns + [bank.observe(frames, step) for bank, _ in self._branches], dtype=np.float32
-        )
+        columns += [np.add.reduceat(model.log_likelihood(frames), starts)[:, None] for model in self._handsets.values()]
+        return np.hstack(columns + [bank.observe(frames, step) for bank, _ in self._branches], dtype=np.float32)
 
     def score(self, evidence: Floats, handsets: Sequence[str | None] = ()) -> Scored:
         """Rows of evidence -> (tests, voiceprints). A test without a handset label gets the classifier's."""
@@ -82,17 +77,14 @@ class Panel:
         if names := list(self._handsets):
             guesses = evidence[:, 1:start].argmax(axis=1)
             labels = [
-                given or names[guess]
-                for given, guess in zip(handsets or [None] * len(guesses), guesses, strict=True)
+                given or names[guess] for given, guess in zip(handsets or [None] * len(guesses), guesses, strict=True)
             ]
         by_branch = []
         for bank, normalize in self._branches:
             raw = bank.score(evidence[:, start : start + bank.width])
             by_branch.append(normalize(raw[:, :count], raw[:, count:], labels))
             start += bank.width
-        return self.fuse(
-            np.stack(by_branch, axis=-1), evidence[:, :1] * np.float32(self.parts.front_end.frame_seconds)
-        )
+        return self.fuse(np.stack(by_branch, axis=-1), evidence[:, :1] * np.float32(self.parts.front_end.frame_seconds))
 
     def fuse(self, terms: Floats, test_seconds: Floats) -> Scored:
         """(..., voiceprints, branches) normalized scores, and seconds that broadcast to (..., voiceprints)."""

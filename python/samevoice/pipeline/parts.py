@@ -24,6 +24,12 @@ class Branch(NamedTuple):
     cohort: Cohort | None
 
 
+class Adaptation(NamedTuple):
+    transform: Transform
+    rival: Transform
+    """The same kind of fit to normal speech, which the transform has to beat to be chosen."""
+
+
 class Task(NamedTuple):
     """The options that change the scale of the scores. A calibration holds for one task."""
 
@@ -45,9 +51,11 @@ class Parts:
     branches: tuple[Branch, ...]
     background: Gmm
     """A mixture on the plain features, against which transforms are estimated and chosen."""
+    usual_fit: Transform
+    """The full fMLLR transform of the training speech: the rival of those that come without one."""
     handsets: Mapping[str, Gmm] = field(default_factory=dict)
     """The handset classifier: one mixture for each label."""
-    transforms: Mapping[str, Transform] = field(default_factory=dict)
+    transforms: Mapping[str, Adaptation] = field(default_factory=dict)
     calibrations: Mapping[Task, Calibration] = field(default_factory=dict)
     speakers: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     """Whose speech went in, by role, so that a test on them can be pointed out."""
@@ -61,11 +69,7 @@ class Parts:
     def method(self, options: MethodOptions, two_speaker: bool = False) -> Method:
         """Fill in the recipe's defaults, and refuse what this system cannot do."""
         return Method(
-            Task(
-                self._norm(options.get("norm"), two_speaker),
-                self._backend(options.get("backend")),
-                two_speaker,
-            ),
+            Task(self._norm(options.get("norm"), two_speaker), self._backend(options.get("backend")), two_speaker),
             self._transform(options.get("transform")),
         )
 
@@ -78,19 +82,13 @@ class Parts:
         if norm != "none" and not self.branches[0].cohort:
             raise SamevoiceError(f"{self.name}: has no cohort for the norm {norm!r}; train it with --cohort")
         if norm == "h" and not self.handsets:
-            raise SamevoiceError(
-                f"{self.name}: H-Norm needs a cohort with handset labels; add utt2handset, or use z"
-            )
+            raise SamevoiceError(f"{self.name}: H-Norm needs a cohort with handset labels; add utt2handset, or use z")
         return norm
 
     def _backend(self, backend: str | None) -> str | None:
         choices = {choice for branch in self.branches for choice in branch.scorer.backends}
         if backend is not None and backend not in choices:
-            cure = (
-                f"choose {' or '.join(sorted(choices))}"
-                if choices
-                else "only i-vector systems have that option"
-            )
+            cure = f"choose {' or '.join(sorted(choices))}" if choices else "only i-vector systems have that option"
             raise SamevoiceError(f"{self.name}: has no back end {backend!r}; {cure}")
         return None if all(branch.scorer.is_default(backend) for branch in self.branches) else backend
 

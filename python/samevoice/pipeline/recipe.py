@@ -102,22 +102,18 @@ def _read(source: str | os.PathLike[str]) -> dict[str, Any]:
         table = {"name": path.stem} | tomllib.loads(content.decode("utf-8-sig"))
     except UnicodeDecodeError as error:
         raise SamevoiceError(f"{path}: is not UTF-8 text; save it as UTF-8") from error
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
+    except (ValueError, RecursionError) as error:
         raise SamevoiceError(f"{path}: is not valid TOML: {error}") from error
     if (base := table.pop("base", None)) is None:
         return table
     if base not in recipe_names():
-        raise SamevoiceError(
-            f"{path}: the base {base!r} is no recipe; choose from {', '.join(recipe_names())}"
-        )
+        raise SamevoiceError(f"{path}: the base {base!r} is no recipe; choose from {', '.join(recipe_names())}")
     return _merged(_read(base), table)
 
 
 def _merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
     return base | {
-        key: _merged(base[key], value)
-        if isinstance(value, dict) and isinstance(base.get(key), dict)
-        else value
+        key: _merged(base[key], value) if isinstance(value, dict) and isinstance(base.get(key), dict) else value
         for key, value in changes.items()
     }
 

@@ -13,7 +13,8 @@ from samevoice.pipeline import batch
 from samevoice.pipeline.corpus import Corpus
 from samevoice.pipeline.job import Job, tell
 from samevoice.pipeline.panel import Scored
-from samevoice.pipeline.parts import Method, Parts
+from samevoice.pipeline.parts import Adaptation, Method, Parts
+from samevoice.pipeline.transforms import fit_usual_speech
 
 
 def adapt(
@@ -22,8 +23,11 @@ def adapt(
     """Learn the transform that makes `data` look like `reference`."""
     require_transform_name(name)
     corpus, model = Corpus.extract(job.dataset(data), parts.front_end, job), parts.background
+    rival = None
     if reference is not None:
-        model = model.adapt(Corpus.extract(job.dataset(reference), parts.front_end, job).statistics(model))
+        normal = Corpus.extract(job.dataset(reference), parts.front_end, job)
+        model = model.adapt(normal.statistics(model))
+        rival = fit_usual_speech(model, normal, kind)
     job.report("Estimating the transform", 0)
     try:
         transform = fmllr.estimate(model, corpus, kind=kind)
@@ -31,16 +35,19 @@ def adapt(
         raise SamevoiceError(f"{corpus.name}: {error}") from error
     job.report("Estimating the transform", 1)
     parts = _knowing(parts, "adaptation", (utterance.speaker for utterance in corpus.utterances))
-    return with_transform(parts, name, transform)
+    return with_transform(parts, name, transform, rival)
 
 
-def with_transform(parts: Parts, name: str, transform: fmllr.Transform) -> Parts:
+def with_transform(parts: Parts, name: str, transform: fmllr.Transform, rival: fmllr.Transform | None = None) -> Parts:
     require_transform_name(name)
     if transform.dims != parts.front_end.dims:
         raise SamevoiceError(
             f"{parts.name}: has features of {parts.front_end.dims} dimensions, but the transform has {transform.dims}"
         )
-    return dataclasses.replace(parts, transforms={**parts.transforms, name: transform})
+    if rival is None:
+        mixes_columns = np.count_nonzero(transform.matrix[:, :-1]) > transform.dims
+        rival = parts.usual_fit if mixes_columns else fmllr.Transform.identity(transform.dims)
+    return dataclasses.replace(parts, transforms={**parts.transforms, name: Adaptation(transform, rival)})
 
 
 def require_transform_name(name: str) -> None:
@@ -62,13 +69,9 @@ def calibrate(parts: Parts, method: Method, work: batch.Plan, job: Job) -> Parts
             work.models[work.trials.pairs.enroll[rows[index]]],
             work.tests[work.trials.pairs.test[rows[index]]],
         )
-        easy[index] = any(
-            each.audio == test.audio or (test.session and each.session == test.session) for each in model
-        )
+        easy[index] = any(each.audio == test.audio or (test.session and each.session == test.session) for each in model)
     if easy.any():
-        tell(
-            f"{easy.sum():,} target trials are left out, as they share a recording or session with their enrollment"
-        )
+        tell(f"{easy.sum():,} target trials are left out, as they share a recording or session with their enrollment")
     try:
         calibration = Calibration.train(scored.terms[~easy], is_target[~easy], scored.seconds[~easy])
     except SamevoiceError as error:

@@ -1,7 +1,7 @@
 """Saving and loading a system. docs/formats.md describes the file."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -14,7 +14,7 @@ from samevoice.errors import SamevoiceError
 from samevoice.fmllr import Transform
 from samevoice.gmm import Gmm
 from samevoice.io.container import read_container, write_container
-from samevoice.pipeline.parts import Branch, Parts, Task
+from samevoice.pipeline.parts import Adaptation, Branch, Parts, Task
 from samevoice.pipeline.recipe import Recipe
 from samevoice.pipeline.scorers import SCORERS, Cohort, Scorer
 
@@ -33,14 +33,19 @@ class _Header(msgspec.Struct):
 
 def save_system(parts: Parts, path: str | os.PathLike[str]) -> None:
     """Names that users chose go in the header. Arrays are filed by their position in its lists."""
-    arrays = with_prefix("background", parts.background.arrays())
+    arrays = with_prefix("background", parts.background.arrays()) | with_prefix("usual_fit", parts.usual_fit.arrays())
     for index, (scorer, cohort) in enumerate(parts.branches):
         arrays |= with_prefix(f"branches/{index}", scorer.arrays())
         if cohort:
             arrays |= with_prefix(f"cohorts/{index}", {"rows": cohort.rows, "lengths": cohort.lengths})
-    groups = {"handsets": parts.handsets, "transforms": parts.transforms, "calibrations": parts.calibrations}
+    groups: dict[str, Iterable[Gmm | Transform | Calibration]] = {
+        "handsets": parts.handsets.values(),
+        "transforms": [adaptation.transform for adaptation in parts.transforms.values()],
+        "rivals": [adaptation.rival for adaptation in parts.transforms.values()],
+        "calibrations": parts.calibrations.values(),
+    }
     for group, members in groups.items():
-        for index, member in enumerate(members.values()):  # type: ignore[attr-defined]
+        for index, member in enumerate(members):
             arrays |= with_prefix(f"{group}/{index}", member.arrays())
     cohort = parts.branches[0].cohort
     header = _Header(
@@ -66,26 +71,31 @@ def load_system(path: str | os.PathLike[str], name: str) -> Parts:
         branches = []
         for index, settings in enumerate(recipe.branches.values()):
             scorer = SCORERS[type(settings)].from_arrays(settings, under(f"branches/{index}", arrays))
-            cohort = header.cohort and _cohort(under(f"cohorts/{index}", arrays), header.cohort, scorer)
+            cohort = _cohort(under(f"cohorts/{index}", arrays), header.cohort, scorer) if header.cohort else None
             branches.append(Branch(scorer, cohort))
 
         def group(prefix: str, keys: list[Any], kind: Any) -> dict[Any, Any]:
-            return {
-                key: kind.from_arrays(under(f"{prefix}/{index}", arrays)) for index, key in enumerate(keys)
-            }
+            return {key: kind.from_arrays(under(f"{prefix}/{index}", arrays)) for index, key in enumerate(keys)}
 
-        return Parts(
+        transforms, rivals = (group(prefix, header.transforms, Transform) for prefix in ("transforms", "rivals"))
+        parts = Parts(
             name=name,
             recipe=recipe,
             fingerprint=header.fingerprint,
             branches=tuple(branches),
             background=Gmm.from_arrays(under("background", arrays)),
+            usual_fit=Transform.from_arrays(under("usual_fit", arrays)),
             handsets=group("handsets", header.handsets, Gmm),
-            transforms=group("transforms", header.transforms, Transform),
+            transforms={key: Adaptation(transforms[key], rivals[key]) for key in header.transforms},
             calibrations=group("calibrations", header.calibrations, Calibration),
             speakers=header.speakers,
             notes=header.notes,
         )
+        models: list[Gmm | Transform] = [parts.background, parts.usual_fit, *parts.handsets.values()]
+        models += [*transforms.values(), *rivals.values()]
+        if {model.dims for model in models} != {recipe.front_end.dims}:
+            raise SamevoiceError("its models do not fit its front end")
+        return parts
 
 
 @contextmanager

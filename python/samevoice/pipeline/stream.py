@@ -85,7 +85,5 @@ class Stream:
         choice, evidence = self._with(self._extractor.unsettled())
         if evidence[0] < max(least_seconds / self._panel.parts.front_end.frame_seconds, 1):
             return None
-        heard = Heard(
-            evidence.astype(np.float32), choice.name, None, bool(self._meter and self._meter.is_narrow)
-        )
+        heard = Heard(evidence.astype(np.float32), choice.name, None, bool(self._meter and self._meter.is_narrow))
         return decide(self._panel, match(self._panel, [[heard]], [None])[0], self._rule)[0]

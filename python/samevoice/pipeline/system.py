@@ -5,7 +5,6 @@ Modules for data sets and long jobs are imported where they are used, since `com
 
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, Self, Unpack, cast
 
 import numpy as np
@@ -54,7 +53,7 @@ class System:
 
     @property
     def transforms(self) -> Mapping[str, fmllr.Transform]:
-        return MappingProxyType(dict(self._parts.transforms))
+        return {name: adaptation.transform for name, adaptation in self._parts.transforms.items()}
 
     @property
     def ubm(self) -> Gmm | None:
@@ -84,44 +83,27 @@ class System:
         return decide(panel, match(panel, [heard], [None])[0], rule)[0]
 
     def compare(
-        self,
-        first: AudioSource,
-        second: AudioSource,
-        *,
-        two_speaker: bool = False,
-        **options: Unpack[DecisionOptions],
+        self, first: AudioSource, second: AudioSource, *, two_speaker: bool = False, **options: Unpack[DecisionOptions]
     ) -> Result:
         """Are these the same person? The first recording is the enrollment."""
         return self.verify(self.enroll(first), second, two_speaker=two_speaker, **options)
 
     def identify(
-        self,
-        people: People,
-        audio: AudioSource,
-        *,
-        two_speaker: bool = False,
-        **options: Unpack[DecisionOptions],
+        self, people: People, audio: AudioSource, *, two_speaker: bool = False, **options: Unpack[DecisionOptions]
     ) -> Identification:
         """Which of these people is it, if any? The false-accept rate is that of naming anyone for a stranger."""
         rule, method = Rule(options), self._parts.method(options, two_speaker)
-        known, hearings = (
-            identification.as_people(people),
-            hear_each(as_recording(audio), self._parts.front_end),
-        )
+        known, hearings = (identification.as_people(people), hear_each(as_recording(audio), self._parts.front_end))
         candidates = []
         for group in identification.in_groups(known):
             candidates += identification.judge(self._parts, method, rule, group, hearings, len(known))
         return identification.conclude(candidates)
 
-    def track(
-        self, person: VoiceprintSource, audio: AudioSource, **options: Unpack[DecisionOptions]
-    ) -> tracking.Track:
+    def track(self, person: VoiceprintSource, audio: AudioSource, **options: Unpack[DecisionOptions]) -> tracking.Track:
         """When does the enrolled person speak, among any number of others?"""
         rule, method = Rule(options), self._parts.method(options)
         panel = Panel(self._parts, [as_voiceprint(person)], method.task)
-        return tracking.track(
-            panel, method.transform, rule, hear_each(as_recording(audio), self._parts.front_end)
-        )
+        return tracking.track(panel, method.transform, rule, hear_each(as_recording(audio), self._parts.front_end))
 
     def stream(self, person: VoiceprintSource, rate: int, **options: Unpack[DecisionOptions]) -> Stream:
         """Verify audio at this sample rate as it arrives."""
@@ -130,9 +112,7 @@ class System:
 
     def speech_regions(self, audio: AudioSource) -> list[tracking.Segment]:
         """The start and end, in seconds, of each stretch that is taken as speech, on any channel."""
-        return tracking.speech_regions(
-            hear_each(as_recording(audio), self._parts.front_end), self._parts.front_end
-        )
+        return tracking.speech_regions(hear_each(as_recording(audio), self._parts.front_end), self._parts.front_end)
 
     def score(
         self,
@@ -149,9 +129,7 @@ class System:
 
         method = self._parts.method(options, two_speaker)
         with job.Job(job_options(options)) as running:
-            return batch.score(
-                self._parts, method, batch.plan(running, enrollments, tests, trials), running, llr
-            )
+            return batch.score(self._parts, method, batch.plan(running, enrollments, tests, trials), running, llr)
 
     def calibrate(
         self,
@@ -191,14 +169,10 @@ class System:
 
         if isinstance(source, System):
             if source.recipe.front_end != self.recipe.front_end:
-                raise SamevoiceError(
-                    f"{source.name}: has another front end than {self.name}; run adapt on the data"
-                )
+                raise SamevoiceError(f"{source.name}: has another front end than {self.name}; run adapt on the data")
             if name not in source.transforms:
-                raise SamevoiceError(
-                    f"{source.name}: has no transform {name!r}; `samevoice info` lists its own"
-                )
-            source = source.transforms[name]
+                raise SamevoiceError(f"{source.name}: has no transform {name!r}; `samevoice info` lists its own")
+            return type(self)(refinement.with_transform(self._parts, name, *source._parts.transforms[name]))
         return type(self)(refinement.with_transform(self._parts, name, source))
 
     def embed(self, data: "DatasetSource", **options: Unpack[JobOptions]) -> Iterator[tuple[str, Floats]]:
@@ -217,9 +191,7 @@ class System:
             "speakers": {role: len(names) for role, names in parts.speakers.items()},
             "cohort_recordings": len(cohort.lengths) if cohort else 0,
             "handsets": list(parts.handsets),
-            "transforms": {
-                name: {"gain": round(transform.gain, 4)} for name, transform in parts.transforms.items()
-            },
+            "transforms": {name: {"gain": round(transform.gain, 4)} for name, transform in self.transforms.items()},
             "calibrations": {
                 "-".join(filter(None, [task.norm, task.backend, "two-speaker" * task.two_speaker])): {
                     "llr_bounds": np.round(calibration.bounds, 2).tolist()

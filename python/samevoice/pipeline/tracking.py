@@ -52,8 +52,9 @@ class Track:
         if self.segments is None:
             raise SamevoiceError(f"{path}: there are no segments to write, as {self.reason}")
         recording, speaker = ("_".join(name.split()) or "_" for name in (Path(self.recording).stem, speaker))
+        channel = (self.channel or 0) + 1
         lines = (
-            f"SPEAKER {recording} {(self.channel or 0) + 1} {start:.2f} {end - start:.2f} <NA> <NA> {speaker} <NA> <NA>\n"
+            f"SPEAKER {recording} {channel} {start:.2f} {end - start:.2f} <NA> <NA> {speaker} <NA> <NA>\n"
             for start, end in self.segments
         )
         with atomic_write(path) as file:
@@ -84,9 +85,7 @@ def track(panel: Panel, transform: str, rule: Rule, hearings: Sequence[Hearing])
 
 
 def speech_regions(hearings: Sequence[Hearing], front_end: FrontEnd) -> list[Segment]:
-    channels = each_with_speech(
-        lambda hearing: np.concatenate([piece.positions for piece in hearing]), hearings
-    )
+    channels = each_with_speech(lambda hearing: np.concatenate([piece.positions for piece in hearing]), hearings)
     return _segments([np.unique(np.concatenate(channels))], front_end)
 
 
@@ -95,9 +94,7 @@ def _score_steps(panel: Panel, transform: str, hearing: Hearing) -> _Steps:
     for span in _spans(hearing):
         choice = choice.hearing(span.frames)
         frames = choice.apply(span.frames)
-        weights = detection.similar_steps(
-            span.cepstra, panel.parts.background.shortlist(frames, 1)[:, 0], _STEP_FRAMES
-        )
+        weights = detection.similar_steps(span.cepstra, panel.parts.background.shortlist(frames, 1)[:, 0], _STEP_FRAMES)
         runs.append(panel.score(weights @ panel.observe(frames, _STEP_FRAMES)).pick(slice(None), 0))
         positions += np.split(span.positions.astype(np.int32), range(_STEP_FRAMES, len(frames), _STEP_FRAMES))
     return _Steps(hearing, Scored.join(runs), positions)

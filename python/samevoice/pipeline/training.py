@@ -17,6 +17,7 @@ from samevoice.pipeline.journal import Journal
 from samevoice.pipeline.parts import Branch, Parts, fingerprint
 from samevoice.pipeline.recipe import Recipe
 from samevoice.pipeline.scorers import SCORERS, Cohort, TrainingData
+from samevoice.pipeline.transforms import fit_usual_speech
 
 _HELPER_COMPONENTS = 128
 """For the mixtures that do not score speakers: the handset classifier's, and the transforms' background."""
@@ -50,17 +51,13 @@ def train(
         job.readable(dataset, recipe.front_end, dataset.name)
     settings = repr([__version__, recipe, {role: len(dataset) for role, dataset in sets.items()}])
     journal = Journal(
-        None if ubm else job.cache,
-        settings,
-        (utterance for dataset in sets.values() for utterance in dataset),
+        None if ubm else job.cache, settings, (utterance for dataset in sets.values() for utterance in dataset)
     )
-    corpora = {
-        role: Corpus.extract(dataset, recipe.front_end, job, journal) for role, dataset in sets.items()
-    }
+    corpora = {role: Corpus.extract(dataset, recipe.front_end, job, journal) for role, dataset in sets.items()}
     speakers = {role: _speakers(corpus.utterances) for role, corpus in corpora.items()}
     background, impostors = corpora["training"], corpora.get("cohort")
 
-    labels = impostors and _cohort_labels(impostors)
+    labels = _cohort_labels(impostors) if impostors else None
     norm = _possible_norm(recipe.norm, labels, note)
     if labels and recipe.cohort.same_sex and not labels.sexes:
         note("the cohort does not label enough speakers of each sex, so both sexes normalize everyone")
@@ -78,12 +75,14 @@ def train(
             members = Cohort(np.concatenate(summaries), np.array(list(map(len, summaries)), np.int64), labels)
         branches.append(Branch(scorer, members))
 
+    mixture = branches[0].scorer.ubm or _helper_mixture(background)
     parts = Parts(
         name=recipe.name,
         recipe=msgspec.structs.replace(recipe, norm=norm),
         fingerprint=fingerprint(recipe.front_end, [branch.scorer for branch in branches]),
         branches=tuple(branches),
-        background=branches[0].scorer.ubm or _helper_mixture(background),
+        background=mixture,
+        usual_fit=fit_usual_speech(mixture, background),
         handsets=_handset_classifier(background + impostors, labels.handsets) if impostors and labels else {},
         speakers=speakers,
         notes=tuple(notes),
@@ -106,18 +105,13 @@ def _cohort_labels(cohort: Corpus) -> CohortLabels:
     """A kind of label is kept only if all members have one, and every group is large enough to normalize by."""
     members = cohort.utterances
     if len(members) < SMALLEST_COHORT:
-        raise SamevoiceError(
-            f"{cohort.name}: a cohort needs {SMALLEST_COHORT} recordings or more, not {len(members)}"
-        )
-    handsets, sexes = [each.handset or "" for each in members], [each.sex or "" for each in members]
+        raise SamevoiceError(f"{cohort.name}: a cohort needs {SMALLEST_COHORT} recordings or more, not {len(members)}")
+    handsets, sexes = [each.handset or "" for each in members], [str(each.sex or "") for each in members]
     sizes = Counter(handsets)
     if "" in sizes or min(sizes.values()) < SMALLEST_COHORT or len(sizes) > _MOST_HANDSETS:
         handsets = []
     groups = Counter(zip(sexes, handsets or [""] * len(members), strict=True))
-    if (
-        "" in sexes
-        or min(groups[sex, handset] for sex in "fm" for _, handset in list(groups)) < SMALLEST_COHORT
-    ):
+    if "" in sexes or min(groups[sex, handset] for sex in "fm" for _, handset in list(groups)) < SMALLEST_COHORT:
         sexes = []
     return CohortLabels([each.speaker for each in members], handsets, sexes)
 
@@ -127,9 +121,7 @@ def _possible_norm(wanted: Norm, labels: CohortLabels | None, note: Callable[[st
         note("there is no cohort, so scores are not normalized; give --cohort with other speakers")
         return "none"
     if wanted == "h" and labels and not labels.handsets:
-        note(
-            f"H-Norm needs a handset label on every cohort recording, and {SMALLEST_COHORT} of each kind, so Z-norm stands in"
-        )
+        note(f"H-Norm needs handset labels on the whole cohort, {SMALLEST_COHORT} of each kind, so Z-norm stands in")
         return "z"
     return wanted
 

@@ -1,42 +1,62 @@
-"""Applying a system's fMLLR transforms to test speech, and choosing among them."""
+"""Applying a system's fMLLR transforms to test speech, and choosing among them.
+
+A full transform raises the likelihood of any speech by several nats a frame, just by removing correlations that
+diagonal Gaussians miss. So it is not held against the identity, but against the same fit to normal speech.
+"""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
+from samevoice import fmllr
 from samevoice.arrays import Floats
+from samevoice.errors import SamevoiceError
+from samevoice.gmm import Gmm
 from samevoice.pipeline.parts import Parts
+
+if TYPE_CHECKING:
+    from samevoice.pipeline.corpus import Corpus
 
 _JUDGED_FRAMES = 3000
 """Of each piece. More would not change the choice."""
+_FITTED_FRAMES = 100_000
 
 
 @dataclass(frozen=True)
 class TransformChoice:
-    """For "auto", the transform under which all speech so far is likeliest, the identity included."""
+    """For "auto", the transform that beats its rival by most on all speech so far, if any does."""
 
     parts: Parts
     option: str
-    log_likelihoods: tuple[float, ...] = ()
+    leads: tuple[float, ...] = ()
+    """Each transform's log-likelihood less its rival's, Jacobians included."""
 
     @property
     def name(self) -> str:
         if self.option != "auto":
             return self.option
-        totals = self.log_likelihoods or (0,)
-        return ["none", *self.parts.transforms][totals.index(max(totals))]
+        leads = (0, *self.leads)
+        return ["none", *self.parts.transforms][leads.index(max(leads))]
 
     def hearing(self, frames: Floats) -> Self:
         """The choice after these frames too."""
         if self.option != "auto" or not self.parts.transforms:
             return self
-        judged, model = frames[:: -(-len(frames) // _JUDGED_FRAMES)], self.parts.background
-        means = [model.log_likelihood(judged).mean()] + [
-            model.log_likelihood(transform(judged)).mean() + transform.log_jacobian
-            for transform in self.parts.transforms.values()
-        ]
-        before = self.log_likelihoods or (0.0,) * len(means)
-        totals = tuple(total + len(frames) * float(mean) for total, mean in zip(before, means, strict=True))
-        return type(self)(self.parts, self.option, totals)
+        judged = frames[:: -(-len(frames) // _JUDGED_FRAMES)]
+
+        def fit(transform: fmllr.Transform) -> float:
+            return float(self.parts.background.log_likelihood(transform(judged)).mean()) + transform.log_jacobian
+
+        leads = [len(frames) * (fit(transform) - fit(rival)) for transform, rival in self.parts.transforms.values()]
+        earlier = self.leads or [0] * len(leads)
+        return type(self)(self.parts, self.option, tuple(map(sum, zip(earlier, leads, strict=True))))
 
     def apply(self, frames: Floats) -> Floats:
-        return frames if self.name == "none" else self.parts.transforms[self.name](frames)
+        return frames if self.name == "none" else self.parts.transforms[self.name].transform(frames)
+
+
+def fit_usual_speech(model: Gmm, speech: "Corpus", kind: fmllr.Kind = "full") -> fmllr.Transform:
+    """A rival for other transforms. Speech that cannot support one gives the identity."""
+    try:
+        return fmllr.estimate(model, speech.derive(step=-(-speech.num_frames // _FITTED_FRAMES)), kind=kind)
+    except SamevoiceError:
+        return fmllr.Transform.identity(model.dims)

@@ -87,9 +87,7 @@ class Voiceprint:
             for index, entry in enumerate(header.entries):
                 require_range("speech_seconds", entry.speech_seconds, 1e-3, 1e12)
                 own = under(str(index), arrays).items()
-                statistics: Arrays = {
-                    name: as_finite(array, np.float32, array.shape, name) for name, array in own
-                }
+                statistics: Arrays = {name: as_finite(array, np.float32, array.shape, name) for name, array in own}
                 entries[entry.fingerprint] = Entry(
                     entry.system, statistics, entry.recordings, entry.speech_seconds, entry.narrow_seconds
                 )
@@ -97,7 +95,8 @@ class Voiceprint:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """The file is biometric data, so only its owner can read it."""
-        headers, arrays = [], {}
+        headers = []
+        arrays: Arrays = {}
         for index, (key, entry) in enumerate(self.entries.items()):
             headers.append(
                 _EntryHeader(key, entry.system, entry.recordings, entry.speech_seconds, entry.narrow_seconds)
@@ -119,9 +118,7 @@ class Voiceprint:
         if not self.entries.keys() & other.entries.keys():
             raise SamevoiceError(f"{self.name}: was made with another system; add recordings with that one")
         if self.sex and other.sex and self.sex != other.sex:
-            raise SamevoiceError(
-                f"{self.name}: is labelled {self.sex!r}, but the new recordings {other.sex!r}"
-            )
+            raise SamevoiceError(f"{self.name}: is labelled {self.sex!r}, but the new recordings {other.sex!r}")
         entries = dict(self.entries)
         for key, entry in other.entries.items():
             entries[key] = entries[key] + entry if key in entries else entry
@@ -161,22 +158,16 @@ def entries_for(parts: Parts, voiceprints: Iterable[Voiceprint]) -> list[Entry]:
                 f"({parts.fingerprint}); use that system, or enroll again"
             )
         if _shapes(entry.statistics) != shapes:
-            raise SamevoiceError(
-                f"{voiceprint.name}: is damaged, as it does not fit its system; enroll again"
-            )
+            raise SamevoiceError(f"{voiceprint.name}: is damaged, as it does not fit its system; enroll again")
         entries.append(entry)
     return entries
 
 
 def _entry(parts: Parts, hearing: Hearing) -> Entry:
     step = parts.front_end.frame_seconds
-    pieces = (
-        Entry("", _statistics(parts, piece.frames), 0, len(piece.frames) * step, 0) for piece in hearing
-    )
+    pieces = (Entry("", _statistics(parts, piece.frames), 0, len(piece.frames) * step, 0) for piece in hearing)
     whole = reduce(add, pieces)
-    return Entry(
-        parts.recipe.name, whole.statistics, 1, whole.speech_seconds, whole.speech_seconds * hearing.is_narrow
-    )
+    return Entry(parts.recipe.name, whole.statistics, 1, whole.speech_seconds, whole.speech_seconds * hearing.is_narrow)
 
 
 def _statistics(parts: Parts, frames: Floats) -> Arrays:

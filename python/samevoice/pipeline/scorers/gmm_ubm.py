@@ -11,15 +11,7 @@ from samevoice import gmm
 from samevoice.arrays import Arrays, Floats, as_finite, under, with_prefix
 from samevoice.errors import require_range
 from samevoice.gmm.speaker_bank import LONGEST_STEP
-from samevoice.pipeline.scorers.interface import (
-    Bank,
-    Cohort,
-    Enrollment,
-    Scorer,
-    Settings,
-    TrainingData,
-    train_ubm,
-)
+from samevoice.pipeline.scorers.interface import Bank, Cohort, Enrollment, Scorer, Settings, TrainingData, train_ubm
 
 if TYPE_CHECKING:
     from samevoice.pipeline.corpus import Corpus
@@ -110,7 +102,7 @@ class GmmScorer(Scorer):
 
     def bank(self, enrollments: Sequence[Enrollment], cohort: Cohort | None, backend: str | None) -> Bank:
         if cohort:
-            sexes = cohort.labels.sexes or [None] * len(cohort.lengths)
+            sexes: Sequence[str | None] = cohort.labels.sexes or [None] * len(cohort.lengths)
             members = [self.enroll(frames.astype(np.float32)) for frames in cohort.summaries()]
             enrollments = [*enrollments, *map(Enrollment, members, sexes)]
         choices = np.array([self._choose(enrollment) for enrollment in enrollments])
@@ -118,11 +110,9 @@ class GmmScorer(Scorer):
         for index, background in enumerate(self._backgrounds.values()):
             if len(models := np.flatnonzero(choices == index)):
                 speakers = [
-                    self._adapt(background.ubm, enrollments[model].statistics, index) for model in models
+                    self._adapt(background.ubm, enrollments[model].statistics, index) for model in models.tolist()
                 ]
-                groups.append(
-                    (models, background, gmm.SpeakerBank(background.ubm, speakers, self._settings.top))
-                )
+                groups.append((models, background, gmm.SpeakerBank(background.ubm, speakers, self._settings.top)))
         if _ANYONE in self._backgrounds:
             return _GmmBank(groups, [enrollment.sex for enrollment in enrollments])
         return _GmmBank(groups, [list(self._backgrounds)[choice] for choice in choices])
@@ -134,13 +124,9 @@ class GmmScorer(Scorer):
         return int(enrollment.statistics["log_likelihood"].argmax())
 
     def _adapt(self, ubm: gmm.Gmm, statistics: Arrays, index: int) -> gmm.Gmm:
-        seen = gmm.Statistics(
-            *(statistics[name][index].astype(np.float64) for name in ("counts", "sums", "squares"))
-        )
+        seen = gmm.Statistics(*(statistics[name][index].astype(np.float64) for name in ("counts", "sums", "squares")))
         settings = self._settings
-        return ubm.adapt(
-            seen, settings.relevance, weights=settings.adapt_weights, variances=settings.adapt_variances
-        )
+        return ubm.adapt(seen, settings.relevance, weights=settings.adapt_weights, variances=settings.adapt_variances)
 
 
 class _GmmBank(Bank):
@@ -169,9 +155,7 @@ class _GmmBank(Bank):
 
     def score_cohort(self, cohort: Cohort) -> Floats:
         members = cohort.summaries()
-        return self.score(
-            np.concatenate([self.observe(frames.astype(np.float32), len(frames)) for frames in members])
-        )
+        return self.score(np.concatenate([self.observe(frames.astype(np.float32), len(frames)) for frames in members]))
 
 
 def _select(settings: GmmSettings, data: TrainingData) -> dict[str, "Corpus"]:

@@ -11,15 +11,7 @@ from samevoice import gmm, ivector
 from samevoice.arrays import Arrays, Floats, under, with_prefix
 from samevoice.backend import Backend, Method, ModelBank
 from samevoice.errors import SamevoiceError, require_range
-from samevoice.pipeline.scorers.interface import (
-    Bank,
-    Cohort,
-    Enrollment,
-    Scorer,
-    Settings,
-    TrainingData,
-    train_ubm,
-)
+from samevoice.pipeline.scorers.interface import Bank, Cohort, Enrollment, Scorer, Settings, TrainingData, train_ubm
 
 
 class IvectorSettings(Settings, frozen=True, kw_only=True, tag="ivector"):
@@ -62,9 +54,7 @@ class IvectorScorer(Scorer):
         vectors = list(data.labelled.map(extractor.extract, "Training the back end"))
         speakers = [utterance.speaker for utterance in data.labelled.utterances]
         try:
-            backend = Backend.train(
-                vectors, speakers, lda_dims=settings.lda_dims or None, smoothing=settings.smoothing
-            )
+            backend = Backend.train(vectors, speakers, lda_dims=settings.lda_dims or None, smoothing=settings.smoothing)
         except SamevoiceError as error:
             raise SamevoiceError(f"{data.labelled.name}: {error}") from error
         if backend.plda is None:
@@ -100,18 +90,13 @@ class IvectorScorer(Scorer):
 
     def bank(self, enrollments: Sequence[Enrollment], cohort: Cohort | None, backend: str | None) -> Bank:
         counts = [enrollment.statistics["count"] for enrollment in enrollments]
-        means = [
-            enrollment.statistics["vector"] / count
-            for enrollment, count in zip(enrollments, counts, strict=True)
-        ]
+        means = [enrollment.statistics["vector"] / count for enrollment, count in zip(enrollments, counts, strict=True)]
         if cohort:
             means, counts = [*means, *cohort.rows], [*counts, *np.ones(len(cohort.rows))]
         models = self._backend.prepare(
             self._backend.project(means), method=cast(Method, backend or self._method), counts=counts
         )
-        return _IvectorBank(
-            self._extractor, self._backend, models, [enrollment.sex for enrollment in enrollments]
-        )
+        return _IvectorBank(self._extractor, self._backend, models, [enrollment.sex for enrollment in enrollments])
 
 
 class _IvectorBank(Bank):
@@ -125,18 +110,13 @@ class _IvectorBank(Bank):
 
     def observe(self, frames: Floats, step: int) -> Floats:
         ubm = self._extractor.ubm
-        seen = (
-            ubm.accumulate(frames[start : start + step], squares=False)
-            for start in range(0, len(frames), step)
-        )
+        seen = (ubm.accumulate(frames[start : start + step], squares=False) for start in range(0, len(frames), step))
         return np.array([np.concatenate([each.counts, each.sums.ravel()], dtype=np.float32) for each in seen])
 
     def score(self, evidence: Floats) -> Floats:
         size, dims = self._extractor.ubm.means.shape
         rows = (row.astype(np.float64) for row in evidence)
-        seen = (
-            gmm.Statistics(row[:size], row[size:].reshape(size, dims), np.empty((0, dims))) for row in rows
-        )
+        seen = (gmm.Statistics(row[:size], row[size:].reshape(size, dims), np.empty((0, dims))) for row in rows)
         return self._score_vectors(self._extractor.extract(seen))
 
     def score_cohort(self, cohort: Cohort) -> Floats:

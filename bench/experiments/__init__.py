@@ -1,0 +1,1 @@
+"""What the papers' experiments share: speakers, recordings, trials, intervals and the report."""

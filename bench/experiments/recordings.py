@@ -1,0 +1,55 @@
+"""Simulated recordings, kept in scratch files so that hours of them need little memory."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from pathlib import Path
+
+import soundfile
+
+from experiments.corpus import Chapter
+from samevoice import AudioFile, SamevoiceError, Utterance
+from samevoice.arrays import Floats
+
+
+@dataclass(frozen=True)
+class Excerpt(Utterance):
+    partner: str | None = None
+    """The other speaker, if this is a call."""
+
+
+class Recordings:
+    """Named sets of recordings at one sample rate."""
+
+    def __init__(self, folder: Path, rate: int) -> None:
+        self._folder, self._rate = folder, rate
+        self._sets: dict[str, list[Excerpt]] = defaultdict(list)
+
+    def add(
+        self,
+        name: str,
+        chapter: Chapter,
+        samples: Floats,
+        handset: str | None = None,
+        partner: str | None = None,
+    ) -> None:
+        path = self._folder / f"{sum(map(len, self._sets.values()))}.wav"
+        soundfile.write(path, samples, self._rate, "PCM_16")
+        self._sets[name].append(
+            Excerpt(path.stem, chapter.speaker, AudioFile(path), chapter.sex, handset, chapter.name, partner)
+        )
+
+    def __getitem__(self, name: str) -> list[Excerpt]:
+        if name not in self._sets:
+            raise SamevoiceError(f"no chapter is long enough for the set {name!r}; give longer chapters")
+        return self._sets[name]
+
+    def summary(self) -> dict[str, dict[str, str]]:
+        """A row for each set."""
+        return {
+            name: {
+                "Speakers": f"{len({each.speaker for each in members})}",
+                "Recordings": f"{len(members):,}",
+                "Minutes": f"{sum(soundfile.info(each.audio.name).duration for each in members) / 60:.0f}",
+            }
+            for name, members in self._sets.items()
+        }

@@ -1,0 +1,66 @@
+"""An experiment's tables and figures: printed as they come, and saved in its output folder."""
+
+import io
+import json
+import sys
+import time
+from collections.abc import Mapping
+from pathlib import Path
+
+from matplotlib.figure import Figure
+from PIL import Image
+
+from experiments.trials import Estimate, Outcome
+
+Cell = str | float | Estimate
+
+
+class Report:
+    """Keeps `report.md` for reading and `results.json`, with all digits, for programs."""
+
+    def __init__(self, folder: Path) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        self.folder = folder
+        self._sections: list[str] = []
+        self._tables: dict[str, Mapping[str, Mapping[str, Cell]]] = {}
+
+    def table(self, title: str, rows: Mapping[str, Mapping[str, Cell]]) -> None:
+        """Each row maps its columns' headings to cells, and may leave some out."""
+        headings = list(dict.fromkeys(heading for cells in rows.values() for heading in cells))
+        lines = [["", *headings], ["---"] * (len(headings) + 1)]
+        lines += [[name, *(_text(cells.get(each, "")) for each in headings)] for name, cells in rows.items()]
+        self._tables[title] = rows
+        (self.folder / "results.json").write_text(json.dumps(self._tables, indent=1), "utf-8")
+        self._add(title, "\n".join(f"| {' | '.join(line)} |" for line in lines))
+
+    def trial_counts(self, outcomes: Mapping[str, Outcome]) -> None:
+        self.table(
+            "Trials",
+            {
+                name: {"Target": f"{each.is_target.sum():,}", "Non-target": f"{(~each.is_target).sum():,}"}
+                for name, each in outcomes.items()
+            },
+        )
+
+    def figure(self, title: str, name: str, figure: Figure) -> None:
+        drawn = io.BytesIO()
+        figure.savefig(drawn, format="png", dpi=120)
+        # A palette makes the file a third of the size.
+        palette = Image.open(drawn).convert("RGB").quantize(128, Image.Quantize.MAXCOVERAGE)
+        palette.save(self.folder / name, optimize=True)
+        self._add(title, f"![{title}]({name})")
+
+    def _add(self, title: str, body: str) -> None:
+        self._sections.append(f"## {title}\n\n{body}\n")
+        (self.folder / "report.md").write_text("\n".join(self._sections), "utf-8")
+        print(self._sections[-1], flush=True)
+
+
+def announce(stage: str) -> None:
+    print(f"[{time.process_time():4.0f} s of CPU] {stage}", file=sys.stderr)
+
+
+def _text(cell: Cell) -> str:
+    if isinstance(cell, Estimate):
+        return "{:z.1f} ({:z.1f} to {:z.1f})".format(*cell)
+    return cell if isinstance(cell, str) else f"{cell:z.1f}"

@@ -195,6 +195,7 @@ class _Count(Additive):
 @dataclass(frozen=True, eq=False)
 class _Held(Additive):
     batches: tuple[_Batch, ...]
+    grows_with_the_data = True
 
     def __add__(self, other: Self) -> Self:
         return type(self)(self.batches + other.batches)

@@ -4,7 +4,7 @@ import dataclasses
 import operator
 from collections.abc import Callable, Iterable, Sequence
 from functools import reduce
-from typing import NamedTuple, Protocol, Self, TypeVar, runtime_checkable
+from typing import ClassVar, NamedTuple, Protocol, Self, TypeVar, runtime_checkable
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -19,6 +19,8 @@ CHUNK_FRAMES = 1 << 17
 @dataclasses.dataclass(frozen=True, eq=False)
 class Additive:
     """Statistics whose fields add: those of two sets of frames, added, are those of both."""
+
+    grows_with_the_data: ClassVar[bool] = False
 
     def __add__(self, other: Self) -> Self:
         mine, theirs = ([getattr(side, field.name) for field in dataclasses.fields(self)] for side in (self, other))

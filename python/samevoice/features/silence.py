@@ -49,7 +49,9 @@ def varies_like_speech(cepstra: Floats, log_energy: Floats, num_filters: int) ->
     tracks = np.column_stack([log_energy, cepstra[:, 1:7]])[: len(log_energy) // 5 * 5]
     low, high = _quantiles(tracks.reshape(-1, 5, tracks.shape[1]).mean(axis=1), 0.25, 0.75)
     level_spread, shape_spread = high[0] - low[0], np.linalg.norm(high[1:] - low[1:]) / np.sqrt(num_filters)
-    return bool(level_spread > 0.45 and shape_spread > 0.45)
+    # Keypad tones differ from one another, but each is steady.
+    level_change = _quantiles(abs(np.diff(log_energy)), 0.5)[0]
+    return bool(level_spread > 0.45 and shape_spread > 0.45 and level_change > 0.03)
 
 
 def _quantiles(values: Floats, *shares: float) -> Floats:

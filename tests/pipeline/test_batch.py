@@ -1,0 +1,111 @@
+import shutil
+
+import numpy as np
+import pytest
+import soundfile
+
+import samevoice as sv
+import voices
+
+NORMS = ["none", "z", "t", "zt", "s", "as"]
+
+
+@pytest.mark.parametrize("norm", NORMS)
+@pytest.mark.parametrize("name", ["gmm_system", "ivector_system"])
+def test_a_trial_scores_the_same_alone_and_in_a_batch(request, data, name, norm):
+    system = request.getfixturevalue(name)
+    scores = system.score(data / "enroll", data / "test", norm=norm)
+    alone = system.compare(data / "enroll/s3/0.wav", data / "test/s5/2.wav", norm=norm)
+    assert scores["s3", "s5/2.wav"] == pytest.approx(alone.score, rel=1e-4, abs=1e-4)
+    assert sv.evaluate(scores, data / "test/trials").eer < 0.2
+
+
+def test_order_and_panel_size_do_not_matter(gmm_system, data, tmp_path, monkeypatch):
+    expected = gmm_system.score(data / "enroll", data / "test", norm="s")
+    rows = np.random.default_rng(0).permutation((data / "test/trials").read_text().splitlines())[:50]
+    (tmp_path / "trials").write_text("\n".join(rows))
+    monkeypatch.setattr("samevoice.pipeline.batch.MOST_VOICEPRINTS", 3)
+    scores = gmm_system.score(data / "enroll", data / "test", tmp_path / "trials", norm="s")
+    assert [(model, test) for model, test, _ in scores] == [tuple(row.split()[:2]) for row in rows]
+    np.testing.assert_allclose(scores.values, [expected[model, test] for model, test, _ in scores], atol=1e-4)
+
+
+def test_back_ends_differ_and_cosines_are_bounded(ivector_system, data):
+    cosine, plda = (ivector_system.score(data / "enroll", data / "test", backend=name) for name in ("cosine", "plda"))
+    assert abs(cosine.values).max() <= 1 < abs(plda.values).max()
+
+
+def test_a_speaker_is_enrolled_from_all_their_recordings(ivector_system, data):
+    scores = ivector_system.score(data / "test", data / "enroll")
+    person = ivector_system.enroll(sorted((data / "test/s2").iterdir()))
+    assert len(scores) == 64
+    expected = ivector_system.verify(person, data / "enroll/s4/0.wav").score
+    assert scores["s2", "s4/0.wav"] == pytest.approx(expected, rel=1e-4)
+
+
+def test_ratios_need_a_calibration_and_match_verify(gmm_system, calibrated, data):
+    with pytest.raises(sv.SamevoiceError, match="not calibrated"):
+        gmm_system.score(data / "enroll", data / "test", llr=True)
+    with pytest.warns(sv.SamevoiceWarning, match="calibration speakers"):
+        ratios = calibrated.score(data / "enroll", data / "test", llr=True)
+    alone = calibrated.compare(data / "enroll/s3/0.wav", data / "test/s5/2.wav")
+    assert ratios["s3", "s5/2.wav"] == pytest.approx(alone.llr, abs=1e-3)
+
+
+@pytest.mark.parametrize(("folder", "role"), [("corpus", "training"), ("cohort", "cohort")])
+def test_the_user_is_told_of_speakers_that_the_system_has_heard(gmm_system, data, folder, role):
+    with pytest.warns(sv.SamevoiceWarning, match=f"{role} speakers"):
+        gmm_system.score(data / "enroll", data / folder)
+
+
+def test_an_unknown_id_is_named(gmm_system, data, tmp_path):
+    (tmp_path / "trials").write_text("s1 s1/1 target\ns1 s9/1.wav nontarget\n")
+    with pytest.raises(sv.SamevoiceError, match=r"trials: 's9/1\.wav'"):
+        gmm_system.score(data / "enroll", data / "test", tmp_path / "trials")
+
+
+@pytest.mark.parametrize("fault", ["text", "silence"])
+def test_a_bad_file_stops_the_run_or_is_listed(gmm_system, data, tmp_path, fault):
+    tests = shutil.copytree(data / "test", tmp_path / "test")
+    if fault == "text":
+        (tests / "s2/1.wav").write_text("not audio")
+    else:
+        soundfile.write(tests / "s2/1.wav", np.zeros(16000), 16000)
+    with pytest.raises(sv.SamevoiceError, match=r"s2.1\.wav.*--skip-bad"):
+        gmm_system.score(data / "enroll", tests)
+    with pytest.warns(sv.SamevoiceWarning) as notes:
+        scores = gmm_system.score(data / "enroll", tests, skip_bad=True)
+    assert [str(note.message)[:20] for note in notes] == ["left out s2/1.wav: " + str(tests)[0], "8 of the 192 trials "]
+    with pytest.raises(sv.SamevoiceError, match=r"s2/1\.wav"):
+        sv.evaluate(scores, tests / "trials")
+
+
+def test_the_cache_follows_the_audio_and_the_front_end(gmm_system, data, tmp_path):
+    tests, cache = shutil.copytree(data / "test", tmp_path / "test"), tmp_path / "cache"
+    expected = gmm_system.score(data / "enroll", tests).values
+    for _ in range(2):
+        np.testing.assert_array_equal(gmm_system.score(data / "enroll", tests, cache=cache).values, expected)
+    assert len(list(cache.rglob("*.features"))) == 32
+    soundfile.write(tests / "s2/1.wav", voices.speech(30), voices.RATE)
+    assert (gmm_system.score(data / "enroll", tests, cache=cache).values != expected).sum() == 8
+    assert {frames.shape[1] for _, frames in sv.extract_features(tests, "telephone-gmm", cache=cache)} == {24}
+
+
+def test_training_and_scoring_run_from_stored_features(gmm_system, data, tmp_path):
+    for name in ("corpus", "enroll", "test"):
+        (tmp_path / name).mkdir()
+        features = list(sv.extract_features(data / name, "wideband-gmm"))
+        sv.kaldi.write_archive(tmp_path / name / "feats.ark", features)
+        (tmp_path / name / "utt2spk").write_text("".join(f"{key} {key.split('/')[0]}\n" for key, _ in features))
+    system = sv.train(tmp_path / "corpus", "wideband-gmm", settings={"num_components": 16})
+    scores = system.score(tmp_path / "enroll", tmp_path / "test", data / "test/trials")
+    np.testing.assert_allclose(scores.values, gmm_system.score(data / "enroll", data / "test").values, atol=1e-4)
+
+
+def test_embeddings_are_those_that_are_scored(ivector_system, gmm_system, data):
+    vectors = dict(ivector_system.embed(data / "test"))
+    (entry,) = ivector_system.enroll(data / "test/s0/1.wav").entries.values()
+    assert len(vectors) == 24
+    np.testing.assert_allclose(vectors["s0/1.wav"], entry.statistics["0/vector"], atol=1e-4)
+    with pytest.raises(sv.SamevoiceError, match="no embeddings"):
+        gmm_system.embed(data / "test")

@@ -1,0 +1,78 @@
+import tracemalloc
+
+import numpy as np
+import pytest
+import soxr
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import samevoice as sv
+import voices
+
+RATE = voices.RATE
+SPEECH = (voices.speech(1, 5, seconds=14) * 32768).astype(np.int16)
+
+
+@pytest.fixture(scope="module")
+def person(calibrated):
+    return calibrated.enroll(voices.audio(1, seconds=8))
+
+
+def streamed(system, person, chunks, rate=RATE):
+    stream = system.stream(person, rate)
+    for chunk in chunks:
+        stream.push(chunk)
+    return stream.finish()
+
+
+@settings(max_examples=8)
+@given(cuts=st.lists(st.integers(0, len(SPEECH)), max_size=30))
+def test_the_cuts_and_the_sample_type_do_not_matter(calibrated, person, cuts):
+    expected = streamed(calibrated, person, [SPEECH / 32768])
+    assert streamed(calibrated, person, np.split(SPEECH, sorted(cuts))) == expected
+
+
+@pytest.mark.parametrize("rate", [16000, 44100])
+@pytest.mark.parametrize("name", ["gmm_system", "ivector_system"])
+def test_the_last_result_is_close_to_that_of_the_file(request, name, rate):
+    system = request.getfixturevalue(name)
+    person, samples = system.enroll(voices.audio(1, seconds=8)), soxr.resample(voices.speech(1, 5, 45), RATE, rate)
+    result, expected = (
+        streamed(system, person, np.array_split(samples, 50), rate),
+        system.verify(person, sv.Audio(samples, rate)),
+    )
+    assert result.score == pytest.approx(expected.score, rel=0.05)
+    assert result.speech_seconds == pytest.approx(expected.speech_seconds, rel=0.02)
+
+
+def test_a_result_comes_with_the_first_second_of_speech(calibrated, person):
+    stream = calibrated.stream(person, RATE, false_accept=0.05)
+    assert stream.push(np.zeros(20 * RATE, np.int16)) is None
+    results = [stream.push(chunk) for chunk in SPEECH.reshape(-1, 320)]
+    first = next(result for result in results if result is not None)
+    assert 1 <= first.speech_seconds <= 1.3
+    assert (first.accepted, results[-1].accepted) == (None, True)
+
+
+def test_memory_stays_bounded(calibrated, person):
+    stream, held = calibrated.stream(person, RATE), []
+    tracemalloc.start()
+    for _ in range(40):
+        stream.push(SPEECH)
+        held.append(tracemalloc.get_traced_memory()[0])
+    tracemalloc.stop()
+    assert max(held[30:]) < 1.2 * max(held[12:22])
+
+
+def test_misuse_is_named(calibrated, person):
+    with pytest.raises(sv.SamevoiceError, match="8000 Hz"):
+        calibrated.stream(person, 8000)
+    stream = calibrated.stream(person, RATE)
+    with pytest.raises(sv.SamevoiceError, match="2 channels"):
+        stream.push(np.zeros((100, 2)))
+    with pytest.raises(sv.SamevoiceError, match="NaN"):
+        stream.push(np.full(100, np.nan))
+    with pytest.raises(sv.NoSpeechError):
+        stream.finish()
+    with pytest.raises(sv.SamevoiceError, match="finished"):
+        stream.push(SPEECH)

@@ -1,0 +1,45 @@
+import numpy as np
+import pytest
+
+import samevoice as sv
+import voices
+
+
+@pytest.fixture(scope="module", params=["corpus", None])
+def adapted(request, gmm_system, data):
+    return gmm_system.adapt(data / "slow", "slow", request.param and data / request.param)
+
+
+def choices(system, scale):
+    person = system.enroll(voices.audio(0))
+    tests = (voices.audio(speaker, 9, 8, scale) for speaker in range(100, 116))
+    return [system.verify(person, test, transform="auto").transform for test in tests]
+
+
+def test_auto_picks_the_transform_only_for_its_kind_of_speech(adapted):
+    assert choices(adapted, 1).count("none") >= 14
+    assert choices(adapted, 0.85).count("slow") >= 12
+
+
+def test_a_transform_acts_on_the_test_alone_and_keeps_voiceprints(adapted, gmm_system):
+    person, test = gmm_system.enroll(voices.audio(1)), voices.audio(1, 5, scale=0.85)
+    assert adapted.transforms["slow"].gain > 0
+    assert adapted.verify(person, test) == gmm_system.verify(person, test)
+    assert adapted.verify(person, test, transform="slow").score != gmm_system.verify(person, test).score
+
+
+def test_a_transform_moves_to_a_system_with_the_same_front_end(adapted, ivector_system, data, tmp_path):
+    ivector_system.with_transform("slow", adapted).save(tmp_path / "copy.system")
+    copy = sv.load(tmp_path / "copy.system")
+    np.testing.assert_array_equal(copy.transforms["slow"].matrix, adapted.transforms["slow"].matrix)
+    assert choices(copy, 0.85) == choices(adapted, 0.85)
+    other = sv.train(data / "slow", "wideband-gmm", settings={"num_components": 2, "low_hz": 100})
+    with pytest.raises(sv.SamevoiceError, match="another front end"):
+        other.with_transform("slow", adapted)
+
+
+def test_too_little_speech_and_reserved_names_are_refused(gmm_system, data):
+    with pytest.raises(sv.SamevoiceError, match="frames are too few"):
+        gmm_system.adapt([sv.Utterance("u", "s", voices.audio(0, seconds=1.2))], "slow")
+    with pytest.raises(sv.SamevoiceError, match="cannot be named 'auto'"):
+        gmm_system.adapt(data / "slow", "auto")

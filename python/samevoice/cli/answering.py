@@ -70,7 +70,7 @@ def enroll(
     """Make a voiceprint from recordings of one person."""
     from samevoice.pipeline.decisions import LEAST_SPEECH_SECONDS
 
-    check_output(output, [*audio, system])
+    check_output(output, [*audio, system], "voiceprint")
     earlier = sv.Voiceprint.load(output) if add else None
     person = _judge(system).enroll(audio_files(audio, channel))
     person, replaces = earlier + person if earlier else person, output.is_file() and not add

@@ -17,10 +17,10 @@ from samevoice.cli.options import (
     TwoSpeaker,
     check_output,
     job_options,
+    long_job,
     method_options,
     parse_settings,
     taking,
-    with_progress,
 )
 from samevoice.cli.printing import say
 
@@ -43,9 +43,9 @@ def train(
     **options: Any,
 ) -> None:
     """Train a system on your own speech."""
-    check_output(output, [data, recipe, cohort, backend_data, ubm])
+    check_output(output, [data, recipe, cohort, backend_data, ubm], "system")
     given = sv.kaldi.read_gmm(ubm) if ubm else None
-    with with_progress(options) as job:
+    with long_job(options) as job:
         system = sv.train(
             data, recipe, cohort=cohort, backend_data=backend_data, settings=parse_settings(settings), ubm=given, **job
         )
@@ -71,13 +71,13 @@ def adapt(
     """Learn an fMLLR transform for slow speech, or any other style or channel."""
     if (data is None) == (copy_from is None):
         raise sv.SamevoiceError("adapt needs either DATA or --copy-from")
-    check_output(output, [data, reference])
+    check_output(output, [data, reference], "system")
     adapted = sv.load(system)
     if copy_from:
         source = sv.kaldi.read_transform(copy_from) if copy_from.endswith(".mat") else sv.load(copy_from)
         adapted = adapted.with_transform(name, source)
     elif data:
-        with with_progress(options) as job:
+        with long_job(options) as job:
             adapted = adapted.adapt(data, name, reference, kind=kind, **job)
     adapted.save(output)
     gain = f", which raises the log-likelihood by {adapted.transforms[name].gain:.3f} for each frame" if data else ""
@@ -95,9 +95,9 @@ def calibrate(
     **options: Any,
 ) -> None:
     """Learn likelihood ratios and decisions from trials of speakers that the system has not heard."""
-    check_output(output, [enroll, test, trials or test / "trials"])
+    check_output(output, [enroll, test, trials or test / "trials"], "system")
     loaded = sv.load(system)
-    with with_progress(options) as job:
+    with long_job(options) as job:
         calibrated = loaded.calibrate(enroll, test, trials, two_speaker=two_speaker, **job)
     calibrated.save(output)
     say(f"Saved {output}, which now gives likelihood ratios and decisions.")

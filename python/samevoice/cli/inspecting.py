@@ -15,9 +15,9 @@ from samevoice.cli.options import (
     SystemName,
     check_output,
     job_options,
+    long_job,
     parse_settings,
     taking,
-    with_progress,
 )
 from samevoice.cli.printing import complain, say, say_json
 
@@ -58,7 +58,7 @@ def features(
     """Write the features of the speech in each recording."""
     check_output(output, [data, recipe, system])
     chosen = sv.Recipe.load(sv.load(system).recipe if system else recipe, parse_settings(settings))
-    with with_progress(options) as job:
+    with long_job(options) as job:
         _save(output, sv.extract_features(_as_data(data), chosen, **job))
 
 
@@ -67,7 +67,7 @@ def embed(system: SystemName, data: Speech, output: ArraysOutput, **options: Any
     """Write one vector for each recording, such as its i-vector."""
     check_output(output, [data, system])
     loaded = sv.load(system)
-    with with_progress(options) as job:
+    with long_job(options) as job:
         _save(output, loaded.embed(_as_data(data), **job))
 
 

@@ -18,9 +18,9 @@ from samevoice.cli.options import (
     TwoSpeaker,
     check_output,
     job_options,
+    long_job,
     method_options,
     taking,
-    with_progress,
 )
 from samevoice.cli.printing import complain, say, say_json, say_table
 
@@ -39,7 +39,7 @@ def score(
     """Score a list of trials, as `enroll test score` lines."""
     check_output(output, [system, enroll, test, trials or test / "trials"])
     loaded = sv.load(system)
-    with with_progress(options) as job:
+    with long_job(options) as job:
         scores = loaded.score(enroll, test, trials, two_speaker=two_speaker, llr=llr, **job)
     scores.save(output)
     complain("saved", f"{len(scores):,} scores in {output}")

@@ -1,6 +1,7 @@
 """Arguments that several commands share."""
 
 import inspect
+import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -105,9 +106,17 @@ def taking(*groups: Command) -> Callable[[Command], Command]:
 
 
 @contextmanager
-def with_progress(options: Options) -> Iterator[Options]:
-    with progress_bars() as progress:
-        yield options | {"progress": progress}
+def long_job(options: Options) -> Iterator[Options]:
+    """Yield the options with progress bars added."""
+    import signal
+
+    # A cluster's scheduler ends a job with SIGTERM, which would otherwise leave the scratch files behind.
+    before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        with progress_bars() as progress:
+            yield options | {"progress": progress}
+    finally:
+        signal.signal(signal.SIGTERM, before)
 
 
 def audio_files(paths: list[Path], channels: list[str] | None) -> list["AudioFile"]:
@@ -135,15 +144,20 @@ def parse_settings(pairs: list[str] | None) -> Options:
     return settings
 
 
-def check_output(path: Path | None, inputs: Iterable[str | Path | None] = ()) -> None:
-    """Fail before the work is done, and before a slip such as `-o *.wav` costs a recording."""
+def check_output(path: Path | None, inputs: Iterable[str | Path | None] = (), kind: str | None = None) -> None:
+    """Fail before the work is done, and before a slip such as `-o *.wav` costs a recording or a voiceprint.
+
+    `kind` is "system" or "voiceprint" for a command that writes one, and so may replace one.
+    """
+    from samevoice.io.container import stored_kind
     from samevoice.io.output import check_writable
     from samevoice.io.speaker_folders import AUDIO_FILE
 
     if path is None:
         return
     if path.is_file():
-        is_input = any(source and Path(source).exists() and path.samefile(source) for source in inputs)
-        if is_input or AUDIO_FILE.fullmatch(path.name):
-            raise SamevoiceError(f"{path}: is {'an input' if is_input else 'a recording'}; write to another file")
+        if any(source and Path(source).exists() and path.samefile(source) for source in inputs):
+            raise SamevoiceError(f"{path}: is an input; write to another file")
+        if (held := "recording" if AUDIO_FILE.fullmatch(path.name) else stored_kind(path)) not in (None, kind):
+            raise SamevoiceError(f"{path}: is a {held}; write to another file")
     check_writable(path)

@@ -10,6 +10,7 @@ import math
 import os
 import re
 import zipfile
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -71,6 +72,16 @@ def read_container(path: str | os.PathLike[str], kind: str) -> tuple[dict[str, A
             raise
         except _DAMAGE as error:
             raise SamevoiceError(f"{path}: is truncated or corrupted; copy or make it again") from error
+
+
+def stored_kind(path: str | os.PathLike[str]) -> str | None:
+    """What a regular file says that it holds, such as "voiceprint". None if it is not one of ours."""
+    with suppress(*_DAMAGE), Path(path).open("rb") as file:
+        if _SIGNATURE.match(file.read(_SIGNATURE_BYTES)):
+            with zipfile.ZipFile(file) as archive:
+                _check_sizes(archive.infolist(), Path(path).stat().st_size, path)
+                return str(json.loads(archive.read(_HEADER))["samevoice"])
+    return None
 
 
 def _member(name: str) -> zipfile.ZipInfo:

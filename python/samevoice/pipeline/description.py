@@ -1,13 +1,12 @@
 """Plain facts about the things that users have."""
 
 from collections import Counter
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from samevoice import __version__, _core
-from samevoice.errors import SamevoiceError
 from samevoice.io.audio import AudioFile
+from samevoice.io.container import stored_kind
 from samevoice.io.dataset import Dataset
 from samevoice.io.speaker_folders import AUDIO_FILE
 from samevoice.pipeline.bundled import BUNDLED, load
@@ -34,7 +33,7 @@ def describe(thing: str | None) -> dict[str, Any]:
         audio = AudioFile(path)
         seconds = sum(map(len, audio.chunks())) / audio.rate
         return {"sample_rate": audio.rate, "channels": audio.channels, "seconds": round(seconds, 3)}
-    with suppress(*([] if suffix == ".voiceprint" else [SamevoiceError])):
+    if suffix == ".voiceprint" or (path.is_file() and stored_kind(path) == "voiceprint"):
         return _voiceprint(Voiceprint.load(path))
     return load(thing).describe()
 

@@ -1,0 +1,164 @@
+import hashlib
+import json
+import os
+import shlex
+import shutil
+import signal
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import soundfile
+
+import samevoice as sv
+import voices
+from samevoice.cli import app, main
+
+
+@pytest.fixture
+def run(data, calibrated, tmp_path, monkeypatch, capsys):
+    """Runs a command in a folder that has the data sets, my.system and one.voiceprint."""
+    shutil.copytree(data, tmp_path, dirs_exist_ok=True)
+    monkeypatch.chdir(tmp_path)
+    calibrated.save("my.system")
+    calibrated.enroll("enroll/s1/0.wav").save("one.voiceprint")
+
+    def run(command, status=0):
+        found, printed = main(shlex.split(command)), capsys.readouterr()
+        assert found == status, printed.err
+        if status:
+            assert printed.err.count("error: ") == 1
+            return printed.err.splitlines()[-1]
+        return json.loads(printed.out) if "--json" in command else printed.out
+
+    return run
+
+
+@pytest.mark.parametrize("command", [each.callback.__name__ for each in app.registered_commands])
+def test_every_command_has_help(run, command):
+    assert "Usage" in run(f"{command} --help")
+    assert command in run("")
+
+
+def test_train_score_and_evaluate_match_python(run, gmm_system, tmp_path):
+    run("train corpus --recipe wideband-gmm --cohort cohort --set num_components=16 -o new.system")
+    run("score new.system enroll test --norm s -o scores.txt")
+    (found,) = run("evaluate scores.txt --trials test/trials --plot det.png --tippett tippett.svg --json")
+    expected = gmm_system.score("enroll", "test", norm="s")
+    np.testing.assert_allclose(sv.Scores.read("scores.txt").values, expected.values, atol=1e-5)
+    assert f"{found['eer']:.2%}" in run("evaluate scores.txt --trials test/trials")
+    assert (tmp_path / "det.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_adapt_calibrate_and_export_extend_a_system(run):
+    run("adapt my.system slow --name slow --reference corpus -o my.system")
+    run("calibrate my.system enroll test --norm z -o my.system")
+    run("export my.system --transform slow -o slow.mat")
+    run("adapt my.system --name copy --copy-from slow.mat -o my.system")
+    facts = run("info my.system --json")
+    assert (list(facts["transforms"]), len(facts["calibrations"])) == (["slow", "copy"], 3)
+    run("export my.system -o final.dubm")
+    np.testing.assert_allclose(sv.kaldi.read_gmm("final.dubm").means, sv.load("my.system").ubm.means, atol=1e-5)
+
+
+def test_compare_reports_what_it_takes_to_repeat_it(run, calibrated, tmp_path):
+    report = run("compare enroll/s1/0.wav test/s1/1.wav --system my.system --json")
+    expected = calibrated.compare("enroll/s1/0.wav", "test/s1/1.wav")
+    assert (report["score"], report["llr"], report["accepted"]) == (expected.score, expected.llr, expected.accepted)
+    assert (report["version"], report["fingerprint"]) == (sv.__version__, calibrated.fingerprint)
+    assert report["inputs"][1]["sha256"] == hashlib.sha256((tmp_path / "test/s1/1.wav").read_bytes()).hexdigest()
+    assert 3.5 < report["inputs"][1]["speech_regions"][-1][1] <= 4
+
+
+def test_enroll_adds_and_verify_answers_for_each_file(run):
+    assert run("enroll test/s1/3.wav --add -o one.voiceprint --system my.system --json")["recordings"] == 2
+    answers = run("verify one.voiceprint test/s1/1.wav test/s2/1.wav --system my.system --false-accept 0.1")
+    assert "test/s1/1.wav: Same speaker" in answers.replace(os.sep, "/")
+    assert "test/s2/1.wav: Different speakers" in answers.replace(os.sep, "/")
+
+
+def test_a_channel_is_chosen_for_each_file(run):
+    soundfile.write("call.wav", np.column_stack([voices.speech(2), voices.speech(1, 5)]), voices.RATE)
+    assert "--channel" in run("enroll call.wav -o a.voiceprint --system my.system", 2)
+    report = run("compare call.wav call.wav --channel 1 --channel all --system my.system --json")
+    assert report["channel"] == 1
+
+
+@pytest.mark.parametrize("name", ["[red]", "$x$", "=1+1"])
+def test_a_name_stays_text(run, tmp_path, name):
+    (tmp_path / "people").mkdir()
+    path = shutil.copy("one.voiceprint", f"people/{name}.voiceprint")
+    assert f": {name}\n" in run("identify people test/s1/1.wav --system my.system --false-accept 0.1")
+    run(f"track '{path}' test/s1/1.wav --system my.system --threshold 0 --rttm turns.rttm --plot turns.svg")
+    assert (tmp_path / "turns.rttm").read_text().split()[7] == name
+
+
+def test_features_and_embeddings_are_written(run, ivector_system):
+    ivector_system.save("ivector.system")
+    run("features test/s0/1.wav --recipe telephone-gmm -o one.npy")
+    run("embed ivector.system test -o vectors.ark")
+    run("embed ivector.system test -o vectors.npz")
+    assert np.load("one.npy").shape[1] == 24
+    np.testing.assert_array_equal(
+        dict(sv.kaldi.read_archive("vectors.scp"))["s3/2.wav"], np.load("vectors.npz")["s3/2.wav"]
+    )
+
+
+def test_info_describes_each_kind_of_thing(run, tmp_path):
+    assert run("info --json")["version"] == sv.__version__
+    assert run("info test --json")["speakers"] == 8
+    assert run("info test/s0/1.wav --json")["seconds"] == 4
+    assert len(run("info one.voiceprint --json")["systems"]) == 1
+    for name in run("info --json")["recipes"]:
+        (tmp_path / "copy.toml").write_text(run(f"info {name}"))
+        assert sv.Recipe.load("copy.toml") == sv.Recipe.load(name)
+
+
+@pytest.mark.parametrize(
+    ("command", "cause"),
+    [
+        ("compare gone.wav test/s0/1.wav", "gone.wav"),
+        ("compare test/trials test/s0/1.wav", "trials"),
+        ("compare test/s0/1.wav", "Missing argument"),
+        ("compare test/s0/1.wav test/s0/2.wav --channel left", "--channel takes"),
+        ("verify my.system test/s0/1.wav", "is a system, not a voiceprint"),
+        ("verify one.voiceprint test/s0/1.wav --system one.voiceprint", "is a voiceprint, not a system"),
+        ("verify one.voiceprint test/s0/1.wav", "another system"),
+        ("identify test test/s0/1.wav", "holds no .voiceprint"),
+        ("track one.voiceprint test/s0/1.wav --plot turns.txt", "turns.txt"),
+        ("train corpus --recipe best -o new.system", "choose from"),
+        ("train corpus --recipe wideband-gmm --set rank=3 -o new.system", "no setting 'rank'"),
+        ("train corpus --recipe wideband-gmm -o gone/new.system", "gone"),
+        ("score my.system enroll gone -o scores.txt", "gone"),
+        ("evaluate test/trials --trials test/trials", "trials"),
+        ("enroll test/s0/2.wav -o test/s0/1.wav", "is a recording"),
+        ("score my.system enroll test -o test/trials", "is an input"),
+        ("score my.system enroll test -o one.voiceprint", "is a voiceprint"),
+        ("enroll test/s0/2.wav -o my.system", "is a system"),
+    ],
+)
+def test_a_mistake_is_one_line_and_changes_nothing(run, tmp_path, command, cause):
+    def files():
+        return {path: path.stat().st_mtime_ns for path in tmp_path.rglob("*") if path.is_file()}
+
+    before = files()
+    assert cause in run(command, 2)
+    assert files() == before
+
+
+@pytest.mark.skipif(os.name == "nt", reason="needs POSIX signals")
+@pytest.mark.parametrize(("stop", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, 143)])
+def test_a_stopped_training_leaves_nothing_behind(data, tmp_path, stop, status):
+    command = [sys.executable, "-m", "samevoice", "train", data / "corpus", "--recipe", "wideband-gmm"]
+    with subprocess.Popen(
+        [*command, "--set", "iterations=1000", "-o", tmp_path / "new.system"],
+        stderr=subprocess.PIPE,
+        text=True,
+        env=os.environ | {"TMPDIR": str(tmp_path)},
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # A shell's background jobs ignore it.
+    ) as process:
+        next(line for line in process.stderr if line.startswith("Training"))
+        process.send_signal(stop)
+        assert "Traceback" not in process.stderr.read()
+    assert (process.returncode, list(tmp_path.iterdir())) == (status, [])

@@ -45,7 +45,10 @@ def det(curves: Mapping[str, DetCurve], title: str | None = None) -> Figure:
         (line,) = axes.plot(curve.false_accepts[points], curve.misses[points], _DASHES[index % len(_DASHES)])
         axes.plot(eer, eer, "o", color=line.get_color(), markersize=5)
         entries[f"{name} (EER {eer:.2%})"] = line
-    legend = axes.legend(entries.values(), [""] * len(entries), loc="upper right", fontsize="small")
+    # The legend goes on the side of the curves that has more room.
+    low, best, worst, high = _probit([ticks[0], min(eers.values()), max(eers.values()), ticks[-1]])
+    corner = "lower left" if best - low > high - worst else "upper right"
+    legend = axes.legend(entries.values(), [""] * len(entries), loc=corner, fontsize="small")
     _name_entries(legend, entries)
     return figure
 

@@ -72,7 +72,7 @@ def experiment(setting: command.Setting, report: Report) -> None:
 def simulate(setting: command.Setting) -> Recordings:
     """Every recording, and each side of a call, has a handset and a line of its own."""
     roles, rng = setting.roles, setting.rng
-    recordings = Recordings(setting.scratch, augment.TELEPHONE_RATE)
+    recordings = Recordings(setting.scratch, Recipe.load(RECIPE).front_end)
 
     def record(name: str, chapter: Chapter, samples: Floats, handset: augment.Handset) -> None:
         recordings.add(name, chapter, augment.telephone(samples, RATE, rng, handset), handset)

@@ -23,9 +23,10 @@ from experiments.corpus import RATE, Chapter, pieces
 from experiments.recordings import Recordings
 from experiments.report import Cell, Report, announce
 from experiments.trials import Outcome
-from samevoice import System, Utterance, augment, features
+from samevoice import Recipe, System, Utterance, augment
 from samevoice.arrays import Floats
 
+GMM_RECIPE, IVECTOR_RECIPE = "wideband-gmm", "wideband-ivector"
 TRAINING_SECONDS = 8
 ENROLLMENT_SECONDS = 20
 TEST_SECONDS = 4
@@ -63,7 +64,7 @@ def experiment(setting: command.Setting, report: Report) -> None:
 
     announce("Training the UBM and the transforms")
     settings = {"num_components": setting.size.num_components}
-    gmm_system = samevoice.train(recordings["Training"], "wideband-gmm", settings=settings)
+    gmm_system = samevoice.train(recordings["Training"], GMM_RECIPE, settings=settings)
     for style in CHANGED:
         gmm_system = gmm_system.adapt(
             recordings[f"Adaptation, {style}"], style, reference=recordings[f"Adaptation, {NORMAL}"]
@@ -74,7 +75,7 @@ def experiment(setting: command.Setting, report: Report) -> None:
 
     announce("Training and scoring the i-vector system")
     ivector_system = samevoice.train(
-        recordings["Training"], "wideband-ivector", settings=settings, ubm=gmm_system.ubm
+        recordings["Training"], IVECTOR_RECIPE, settings=settings, ubm=gmm_system.ubm
     ).with_transform(SLOW, gmm_system)
     report_ivectors(
         {
@@ -89,7 +90,7 @@ def experiment(setting: command.Setting, report: Report) -> None:
 
 def simulate(setting: command.Setting) -> Recordings:
     """Every style has the same speakers, words and microphones, so that the rate alone differs."""
-    roles, recordings = setting.roles, Recordings(setting.scratch, RATE)
+    roles, recordings = setting.roles, Recordings(setting.scratch, Recipe.load(GMM_RECIPE).front_end)
 
     def record_styles(name: str, chapter: Chapter, spoken: Iterable[Floats]) -> None:
         for piece in spoken:
@@ -196,15 +197,10 @@ def report_choices(system: System, recordings: Recordings, report: Report) -> No
 
 def report_means(system: System, recordings: Recordings, report: Report) -> None:
     """Adapt the UBM's means to the tests of each style, whose speakers the transform has never heard."""
-    front_end, ubm = system.recipe.front_end, system.ubm
 
     def means(style: str) -> Floats:
-        frames = [
-            speech.frames
-            for test in recordings[f"Test, {style}"]
-            for speech in features.extract_speech(front_end, test.audio.blocks(RATE))
-        ]
-        return ubm.adapt(np.concatenate(frames)).means
+        frames = [piece for test in recordings[f"Test, {style}"] for piece in recordings.speech(test)]
+        return system.ubm.adapt(np.concatenate(frames)).means
 
     normal, slow = means(NORMAL), means(SLOW)
     shifts = slow - normal

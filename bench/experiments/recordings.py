@@ -7,7 +7,7 @@ from pathlib import Path
 import soundfile
 
 from experiments.corpus import Chapter
-from samevoice import AudioFile, SamevoiceError, Utterance
+from samevoice import AudioFile, SamevoiceError, Utterance, features
 from samevoice.arrays import Floats
 
 
@@ -18,10 +18,10 @@ class Excerpt(Utterance):
 
 
 class Recordings:
-    """Named sets of recordings at one sample rate."""
+    """Named sets of recordings for one front end."""
 
-    def __init__(self, folder: Path, rate: int) -> None:
-        self._folder, self._rate = folder, rate
+    def __init__(self, folder: Path, front_end: features.FrontEnd) -> None:
+        self._folder, self._front_end = folder, front_end
         self._sets: dict[str, list[Excerpt]] = defaultdict(list)
 
     def add(
@@ -32,11 +32,17 @@ class Recordings:
         handset: str | None = None,
         partner: str | None = None,
     ) -> None:
+        """Keep the samples, unless they were cut from a pause and hold no speech."""
         path = self._folder / f"{sum(map(len, self._sets.values()))}.wav"
-        soundfile.write(path, samples, self._rate, "PCM_16")
-        self._sets[name].append(
-            Excerpt(path.stem, chapter.speaker, AudioFile(path), chapter.sex, handset, chapter.name, partner)
-        )
+        soundfile.write(path, samples, self._front_end.sample_rate, "PCM_16")
+        excerpt = Excerpt(path.stem, chapter.speaker, AudioFile(path), chapter.sex, handset, chapter.name, partner)
+        if self.speech(excerpt):
+            self._sets[name].append(excerpt)
+
+    def speech(self, excerpt: Excerpt) -> list[Floats]:
+        """The (frames, dims) features of its speech, in pieces."""
+        blocks = excerpt.audio.blocks(self._front_end.sample_rate)
+        return [piece.frames for piece in features.extract_speech(self._front_end, blocks)]
 
     def __getitem__(self, name: str) -> list[Excerpt]:
         if name not in self._sets:

@@ -13,7 +13,7 @@ import soundfile
 
 import samevoice as sv
 import voices
-from samevoice.cli import app, main
+from samevoice.cli import main, program
 
 
 @pytest.fixture
@@ -35,7 +35,7 @@ def run(data, calibrated, tmp_path, monkeypatch, capsys):
     return run
 
 
-@pytest.mark.parametrize("command", [each.callback.__name__ for each in app.registered_commands])
+@pytest.mark.parametrize("command", program.commands)
 def test_every_command_has_help(run, command):
     assert "Usage" in run(f"{command} --help")
     assert command in run("")

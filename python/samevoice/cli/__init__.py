@@ -3,16 +3,14 @@
 import sys
 import warnings
 from collections.abc import Sequence
-from typing import Annotated
 
-import typer
+import click
 
 import samevoice
 from samevoice.cli import answering, building, inspecting, measuring
 from samevoice.cli.printing import complain
 
-_USAGE_ERROR = typer.BadParameter.__mro__[1]  # Click's, which newer Typers carry in a private module.
-_COMMANDS = {
+_SECTIONS = {
     "Answer questions about a voice": (
         answering.compare, answering.enroll, answering.verify, answering.identify, answering.track,
     ),
@@ -21,25 +19,25 @@ _COMMANDS = {
     "Look inside": (inspecting.info, inspecting.features, inspecting.embed, inspecting.export),
 }  # fmt: skip
 
-app = typer.Typer(
-    add_completion=False, pretty_exceptions_enable=False, context_settings={"help_option_names": ["-h", "--help"]}
+
+class _Program(click.Group):
+    def format_commands(self, context: click.Context, formatter: click.HelpFormatter) -> None:
+        for title, commands in _SECTIONS.items():
+            with formatter.section(title):
+                formatter.write_dl([(f"{each.name:9}", each.get_short_help_str(100)) for each in commands])
+
+
+@click.group(
+    cls=_Program,
+    commands=[command for commands in _SECTIONS.values() for command in commands],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-for _panel, _commands in _COMMANDS.items():
-    for _command in _commands:
-        app.command(rich_help_panel=_panel)(_command)
+@click.version_option(samevoice.__version__, message="samevoice %(version)s")
+def program() -> None:
+    """Speaker verification: is this recording that person's voice?
 
-
-def _show_version(wanted: bool) -> None:
-    if wanted:
-        print(f"samevoice {samevoice.__version__}")
-        raise typer.Exit
-
-
-@app.callback()
-def _program(
-    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
-) -> None:
-    """Speaker verification: is this recording that person's voice? Start with: samevoice compare A B"""
+    Start with: samevoice compare A B
+    """
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -49,14 +47,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
         with warnings.catch_warnings():
             warnings.simplefilter("always", samevoice.SamevoiceWarning)
             warnings.showwarning = lambda message, *_: complain("note", message)
-            return int(app(arguments, "samevoice", standalone_mode=False) or 0)
-    except (KeyboardInterrupt, typer.Abort):
+            return int(program(arguments, "samevoice", standalone_mode=False) or 0)
+    except (KeyboardInterrupt, click.Abort):
         return 130
-    except _USAGE_ERROR as error:  # type: ignore[misc]
-        complain(
-            "error",
-            f"{error.format_message().rstrip('.')}; see {error.ctx.command_path if error.ctx else 'samevoice'} --help",
-        )
+    except click.UsageError as error:
+        command = error.ctx.command_path if error.ctx else "samevoice"
+        complain("error", f"{error.format_message()} See {command} --help")
     except samevoice.SamevoiceError as error:
         complain("error", error)
     except OSError as error:

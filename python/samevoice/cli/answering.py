@@ -2,56 +2,51 @@
 
 import dataclasses
 import math
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Any
 
-import typer
+import click
 
 import samevoice as sv
 from samevoice.cli import figures
 from samevoice.cli.options import (
-    Channels,
-    Json,
-    Output,
-    SystemChoice,
-    TwoSpeaker,
     audio_files,
     check_output,
-    method_options,
-    rule_options,
-    taking,
+    decision_options,
+    listening_options,
+    output_option,
+    two_speaker_option,
 )
 from samevoice.cli.printing import say, say_json, say_table
 
 if TYPE_CHECKING:
     from samevoice.io.audio import AudioFile
 
-Recordings = Annotated[list[Path], typer.Argument(metavar="AUDIO...", help="Audio files.")]
-Person = Annotated[Path, typer.Argument(metavar="VOICEPRINT", help="A file that enroll made.")]
-
+_recordings = click.argument("audio", type=Path, nargs=-1, required=True)
 _ANSWERS = {True: "Same speaker", False: "Different speakers", None: "Cannot tell"}
 
 
-@taking(rule_options, method_options)
-def compare(
-    first: Annotated[Path, typer.Argument(metavar="A", help="A recording of one person.")],
-    second: Annotated[Path, typer.Argument(metavar="B", help="The recording in question.")],
-    system: SystemChoice = None,
-    channel: Channels = None,
-    two_speaker: TwoSpeaker = False,
-    json: Json = False,
-    **options: Any,
-) -> None:
-    """Are two recordings of the same person?"""
+@click.command()
+@click.argument("first", type=Path, metavar="A")
+@click.argument("second", type=Path, metavar="B")
+@listening_options
+@two_speaker_option
+@decision_options
+def compare(first: Path, second: Path, system: str | None, channels: Sequence[str], json: bool, **options: Any) -> None:
+    """Are two recordings of the same person?
+
+    A holds one person, and B is the recording in question.
+    """
     from samevoice.pipeline.bundled import system_for
 
-    files = audio_files([first, second], channel)
+    files = audio_files([first, second], channels)
     chosen = sv.load(system) if system else system_for(files)
-    result = chosen.compare(*files, two_speaker=two_speaker, **options)
+    result = chosen.compare(*files, **options)
     if not json:
         say(*_explain(result))
         return
-    given = {key: value for key, value in options.items() if value is not None} | {"two_speaker": two_speaker}
+    given = {key: value for key, value in options.items() if value is not None}
     inputs = [_provenance(chosen, file) for file in files]
     say_json(
         dataclasses.asdict(result)
@@ -59,20 +54,20 @@ def compare(
     )
 
 
+@click.command()
+@_recordings
+@output_option("The voiceprint to write, such as NAME.voiceprint.")
+@click.option("--add", is_flag=True, help="Add to the voiceprint that is already in that file.")
+@listening_options
 def enroll(
-    audio: Recordings,
-    output: Output,
-    add: Annotated[bool, typer.Option("--add", help="Add to the voiceprint that is already in that file.")] = False,
-    system: SystemChoice = None,
-    channel: Channels = None,
-    json: Json = False,
+    audio: Sequence[Path], output: Path, add: bool, system: str | None, channels: Sequence[str], json: bool
 ) -> None:
     """Make a voiceprint from recordings of one person."""
     from samevoice.pipeline.decisions import LEAST_SPEECH_SECONDS
 
     check_output(output, [*audio, system], "voiceprint")
     earlier = sv.Voiceprint.load(output) if add else None
-    person = _judge(system).enroll(audio_files(audio, channel))
+    person = _judge(system).enroll(audio_files(audio, channels))
     person, replaces = earlier + person if earlier else person, output.is_file() and not add
     person.save(output)
     seconds = round(person.speech_seconds, 2)
@@ -86,21 +81,23 @@ def enroll(
         say(f"That {effect}; 20 s or more works much better. Add recordings with --add.")
 
 
-@taking(rule_options, method_options)
+@click.command()
+@click.argument("voiceprint", type=Path)
+@_recordings
+@listening_options
+@two_speaker_option
+@decision_options
 def verify(
-    voiceprint: Person,
-    audio: Recordings,
-    system: SystemChoice = None,
-    channel: Channels = None,
-    two_speaker: TwoSpeaker = False,
-    json: Json = False,
-    **options: Any,
+    voiceprint: Path, audio: Sequence[Path], system: str | None, channels: Sequence[str], json: bool, **options: Any
 ) -> None:
-    """Is this the person of a voiceprint?"""
+    """Is this the person of a voiceprint?
+
+    VOICEPRINT is a file that enroll made. Each recording gets its own answer.
+    """
     person, judge = sv.Voiceprint.load(voiceprint), _judge(system)
     records = []
-    for file in audio_files(audio, channel):
-        result = judge.verify(person, file, two_speaker=two_speaker, **options)
+    for file in audio_files(audio, channels):
+        result = judge.verify(person, file, **options)
         records.append({"file": file.name} | dataclasses.asdict(result))
         if not json:
             answer, *details = _explain(result)
@@ -109,21 +106,31 @@ def verify(
         say_json(records)
 
 
-@taking(rule_options, method_options)
+@click.command()
+@click.argument("folder", type=Path)
+@_recordings
+@click.option(
+    "--top", type=click.IntRange(1), default=3, metavar="N", help="How many candidates to show; 3 by default."
+)
+@listening_options
+@two_speaker_option
+@decision_options
 def identify(
-    folder: Annotated[Path, typer.Argument(metavar="FOLDER", help="It holds a NAME.voiceprint for each person.")],
-    audio: Recordings,
-    top: Annotated[int, typer.Option(min=1, help="How many candidates to show.")] = 3,
-    system: SystemChoice = None,
-    channel: Channels = None,
-    two_speaker: TwoSpeaker = False,
-    json: Json = False,
+    folder: Path,
+    audio: Sequence[Path],
+    top: int,
+    system: str | None,
+    channels: Sequence[str],
+    json: bool,
     **options: Any,
 ) -> None:
-    """Which of the enrolled people is this, if any?"""
+    """Which of the enrolled people is this, if any?
+
+    FOLDER holds a NAME.voiceprint for each person.
+    """
     judge, records = _judge(system), []
-    for file in audio_files(audio, channel):
-        found = judge.identify(folder, file, two_speaker=two_speaker, **options)
+    for file in audio_files(audio, channels):
+        found = judge.identify(folder, file, **options)
         best = found.candidates[:top]
         candidates = [{"name": name} | dataclasses.asdict(result) for name, result in best]
         records.append({"file": file.name, "name": found.name, "accepted": found.accepted, "candidates": candidates})
@@ -139,21 +146,30 @@ def identify(
         say_json(records)
 
 
-@taking(rule_options, method_options)
+@click.command()
+@click.argument("voiceprint", type=Path)
+@click.argument("audio", type=Path)
+@click.option("--rttm", type=Path, help="Write the segments in NIST's RTTM format.")
+@click.option("--plot", type=Path, help="Draw the timeline, as .png, .svg or .pdf.")
+@listening_options
+@decision_options
 def track(
-    voiceprint: Person,
-    audio: Annotated[Path, typer.Argument(metavar="AUDIO", help="A recording of any number of people.")],
-    rttm: Annotated[Path | None, typer.Option(help="Write the segments in NIST's RTTM format.")] = None,
-    plot: Annotated[Path | None, typer.Option(help="Draw the timeline, as .png, .svg or .pdf.")] = None,
-    system: SystemChoice = None,
-    channel: Channels = None,
-    json: Json = False,
+    voiceprint: Path,
+    audio: Path,
+    rttm: Path | None,
+    plot: Path | None,
+    system: str | None,
+    channels: Sequence[str],
+    json: bool,
     **options: Any,
 ) -> None:
-    """When does the person of a voiceprint speak?"""
+    """When does the person of a voiceprint speak?
+
+    AUDIO is a recording of any number of people.
+    """
     check_output(rttm, [voiceprint, audio, system])
     figures.check(plot)
-    found = _judge(system).track(voiceprint, *audio_files([audio], channel), **options)
+    found = _judge(system).track(voiceprint, *audio_files([audio], channels), **options)
     if rttm:
         found.save_rttm(rttm, voiceprint.stem)
     if plot:
@@ -165,8 +181,7 @@ def track(
             plot,
         )
     if json:
-        fields = {name: getattr(value, "tolist", lambda: value)() for name, value in vars(found).items()}  # noqa: B023
-        say_json(fields)
+        say_json(vars(found))
         return
     where = "" if found.channel is None else f" on channel {found.channel}"
     if found.segments is None:

@@ -1,45 +1,52 @@
 """Commands that make or extend a system."""
 
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 
-import typer
+import click
 
 import samevoice as sv
 from samevoice.cli.options import (
-    Data,
-    Enrollments,
-    Output,
-    Settings,
-    SystemName,
-    Tests,
-    TrialList,
-    TwoSpeaker,
+    DATA_HELP,
+    SYSTEM_HELP,
     check_output,
     job_options,
     long_job,
-    method_options,
+    output_option,
     parse_settings,
-    taking,
+    settings_option,
+    trial_parameters,
 )
 from samevoice.cli.printing import say
 
+_system_output = output_option("The system to write, such as my.system.")
 
-@taking(job_options)
+
+@click.command(epilog=DATA_HELP)
+@click.argument("data", type=Path)
+@click.option(
+    "--recipe",
+    required=True,
+    metavar="NAME|FILE",
+    help="telephone, wideband, telephone-gmm, wideband-gmm, wideband-ivector, or a TOML file.",
+)
+@_system_output
+@click.option("--cohort", type=Path, help="A data set of other speakers, for score normalization.")
+@click.option(
+    "--backend-data", type=Path, help="Speakers with several recordings each, for the back end. By default DATA."
+)
+@click.option("--ubm", type=Path, help="A diagonal GMM in Kaldi's format, in place of training a UBM.")
+@settings_option
+@job_options
 def train(
-    data: Data,
-    recipe: Annotated[
-        str, typer.Option(help="telephone, wideband, telephone-gmm, wideband-gmm, wideband-ivector, or a TOML file.")
-    ],
-    output: Output,
-    cohort: Annotated[Path | None, typer.Option(help="Other speakers, for score normalization.")] = None,
-    backend_data: Annotated[
-        Path | None, typer.Option(help="Speakers with several recordings each, for the back end. By default DATA.")
-    ] = None,
-    ubm: Annotated[
-        Path | None, typer.Option(help="A diagonal GMM in Kaldi's format, in place of training a UBM.")
-    ] = None,
-    settings: Settings = None,
+    data: Path,
+    recipe: str,
+    output: Path,
+    cohort: Path | None,
+    backend_data: Path | None,
+    ubm: Path | None,
+    settings: Sequence[str],
     **options: Any,
 ) -> None:
     """Train a system on your own speech."""
@@ -53,22 +60,36 @@ def train(
     say(f"Saved {output}. It gives scores; `samevoice calibrate` adds decisions.")
 
 
-@taking(job_options)
+@click.command(epilog=f"{SYSTEM_HELP} {DATA_HELP}")
+@click.argument("system")
+@click.argument("data", type=Path, required=False)
+@click.option("--name", required=True, help="What --transform will call it, such as slow.")
+@_system_output
+@click.option("--reference", type=Path, help="A data set of normal speech. By default the UBM stands for it.")
+@click.option(
+    "--kind",
+    type=click.Choice(["full", "diagonal", "offset"]),
+    default="full",
+    help="Full by default. The others need less speech.",
+)
+@click.option(
+    "--copy-from", metavar="PATH", help="In place of DATA: a system that has this transform, or a Kaldi .mat file."
+)
+@job_options
 def adapt(
-    system: SystemName,
-    name: Annotated[str, typer.Option(help="What --transform will call it, such as slow.")],
-    output: Output,
-    data: Annotated[Path | None, typer.Argument(metavar="DATA", help="Speech of the kind to transform.")] = None,
-    reference: Annotated[Path | None, typer.Option(help="Normal speech. By default the UBM stands for it.")] = None,
-    kind: Annotated[
-        Literal["full", "diagonal", "offset"], typer.Option(help="Simpler kinds need less speech.")
-    ] = "full",
-    copy_from: Annotated[
-        str | None, typer.Option(help="In place of DATA: a system that has this transform, or a Kaldi .mat file.")
-    ] = None,
+    system: str,
+    data: Path | None,
+    name: str,
+    output: Path,
+    reference: Path | None,
+    kind: Literal["full", "diagonal", "offset"],
+    copy_from: str | None,
     **options: Any,
 ) -> None:
-    """Learn an fMLLR transform for slow speech, or any other style or channel."""
+    """Learn an fMLLR transform for slow speech, or any other style or channel.
+
+    DATA is a data set of that kind of speech.
+    """
     if (data is None) == (copy_from is None):
         raise sv.SamevoiceError("adapt needs either DATA or --copy-from")
     check_output(output, [data, reference], "system")
@@ -84,20 +105,18 @@ def adapt(
     say(f"Saved {output} with the transform {name}{gain}.")
 
 
-@taking(method_options, job_options)
-def calibrate(
-    system: SystemName,
-    enroll: Enrollments,
-    test: Tests,
-    output: Output,
-    trials: TrialList = None,
-    two_speaker: TwoSpeaker = False,
-    **options: Any,
-) -> None:
-    """Learn likelihood ratios and decisions from trials of speakers that the system has not heard."""
+@click.command(epilog=f"{SYSTEM_HELP} {DATA_HELP}")
+@_system_output
+@trial_parameters
+@job_options
+def calibrate(system: str, enroll: Path, test: Path, output: Path, trials: Path | None, **options: Any) -> None:
+    """Learn likelihood ratios and decisions from trials.
+
+    ENROLL and TEST are data sets of speakers that the system has not heard, recorded on different occasions.
+    """
     check_output(output, [enroll, test, trials or test / "trials"], "system")
     loaded = sv.load(system)
     with long_job(options) as job:
-        calibrated = loaded.calibrate(enroll, test, trials, two_speaker=two_speaker, **job)
+        calibrated = loaded.calibrate(enroll, test, trials, **job)
     calibrated.save(output)
     say(f"Saved {output}, which now gives likelihood ratios and decisions.")

@@ -1,23 +1,23 @@
 """Commands that show or hand over what is inside."""
 
 import json as json_text
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Any
 
-import typer
+import click
 
 import samevoice as sv
 from samevoice.cli.options import (
-    Json,
-    Output,
-    Settings,
-    SystemName,
+    DATA_HELP,
+    SYSTEM_HELP,
     check_output,
     job_options,
+    json_option,
     long_job,
+    output_option,
     parse_settings,
-    taking,
+    settings_option,
 )
 from samevoice.cli.printing import complain, say, say_json
 
@@ -25,35 +25,38 @@ if TYPE_CHECKING:
     from samevoice.arrays import Floats
     from samevoice.io.dataset import DatasetSource
 
-Speech = Annotated[Path, typer.Argument(metavar="DATA|AUDIO", help="A data set, or one audio file.")]
-ArraysOutput = Annotated[
-    Path, typer.Option("--output", "-o", help="A Kaldi .ark (with its .scp), a NumPy .npz or, for one file, .npy.")
-]
+_speech = click.argument("data", type=Path, metavar="DATA|AUDIO")
+_arrays_output = output_option("A Kaldi .ark (with its .scp), a NumPy .npz or, for one recording, a .npy.")
 
 
-def info(
-    thing: Annotated[
-        str | None, typer.Argument(metavar="THING", help="A system, voiceprint, recipe, data set or audio file.")
-    ] = None,
-    json: Json = False,
-) -> None:
-    """Describe a system, voiceprint, recipe, data set or audio file; or, without one, this installation."""
+@click.command()
+@click.argument("thing", required=False)
+@json_option
+def info(thing: str | None, json: bool) -> None:
+    """Describe a system, voiceprint, recipe, data set or audio file.
+
+    Without one, describe this installation.
+    """
     from samevoice.pipeline.description import describe
 
     facts = describe(thing)
     say_json(facts) if json else say(*_as_toml(facts))
 
 
-@taking(job_options)
+@click.command(epilog=DATA_HELP)
+@_speech
+@_arrays_output
+@click.option(
+    "--recipe",
+    default="wideband-gmm",
+    metavar="NAME|FILE",
+    help="The recipe whose front end to use; wideband-gmm by default.",
+)
+@click.option("--system", metavar="SYSTEM", help="Use this system's front end instead.")
+@settings_option
+@job_options
 def features(
-    data: Speech,
-    output: ArraysOutput,
-    recipe: Annotated[
-        str, typer.Option(help="The recipe whose front end to use: a name or a TOML file.")
-    ] = "wideband-gmm",
-    system: Annotated[str | None, typer.Option(help="Use this system's front end instead.")] = None,
-    settings: Settings = None,
-    **options: Any,
+    data: Path, output: Path, recipe: str, system: str | None, settings: Sequence[str], **options: Any
 ) -> None:
     """Write the features of the speech in each recording."""
     check_output(output, [data, recipe, system])
@@ -62,8 +65,12 @@ def features(
         _save(output, sv.extract_features(_as_data(data), chosen, **job))
 
 
-@taking(job_options)
-def embed(system: SystemName, data: Speech, output: ArraysOutput, **options: Any) -> None:
+@click.command(epilog=f"{SYSTEM_HELP} {DATA_HELP}")
+@click.argument("system")
+@_speech
+@_arrays_output
+@job_options
+def embed(system: str, data: Path, output: Path, **options: Any) -> None:
     """Write one vector for each recording, such as its i-vector."""
     check_output(output, [data, system])
     loaded = sv.load(system)
@@ -71,11 +78,11 @@ def embed(system: SystemName, data: Speech, output: ArraysOutput, **options: Any
         _save(output, loaded.embed(_as_data(data), **job))
 
 
-def export(
-    system: SystemName,
-    output: Output,
-    transform: Annotated[str | None, typer.Option(help="Write this transform, and not the UBM.")] = None,
-) -> None:
+@click.command(epilog=SYSTEM_HELP)
+@click.argument("system")
+@output_option("The file to write, such as final.dubm or slow.mat.")
+@click.option("--transform", metavar="NAME", help="Write this transform, and not the UBM.")
+def export(system: str, output: Path, transform: str | None) -> None:
     """Write a system's UBM, or one of its transforms, in Kaldi's format."""
     check_output(output, [system])
     loaded = sv.load(system)

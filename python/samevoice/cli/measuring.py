@@ -1,59 +1,61 @@
 """Commands for experiments."""
 
 import dataclasses
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
-import typer
+import click
 
 import samevoice as sv
 from samevoice.cli import figures
 from samevoice.cli.options import (
-    Enrollments,
-    Json,
-    Output,
-    SystemName,
-    Tests,
-    TrialList,
-    TwoSpeaker,
+    DATA_HELP,
+    SYSTEM_HELP,
     check_output,
     job_options,
+    json_option,
     long_job,
-    method_options,
-    taking,
+    output_option,
+    trial_parameters,
 )
 from samevoice.cli.printing import complain, say, say_json, say_table
 
 
-@taking(method_options, job_options)
-def score(
-    system: SystemName,
-    enroll: Enrollments,
-    test: Tests,
-    output: Output,
-    trials: TrialList = None,
-    two_speaker: TwoSpeaker = False,
-    llr: Annotated[bool, typer.Option("--llr", help="Write calibrated log-likelihood ratios.")] = False,
-    **options: Any,
-) -> None:
-    """Score a list of trials, as `enroll test score` lines."""
+@click.command(epilog=f"{SYSTEM_HELP} {DATA_HELP}")
+@output_option("The file of scores to write.")
+@click.option("--llr", is_flag=True, help="Write calibrated log-likelihood ratios.")
+@trial_parameters
+@job_options
+def score(system: str, enroll: Path, test: Path, output: Path, trials: Path | None, **options: Any) -> None:
+    """Score a list of trials between two data sets.
+
+    Each line of the output is: enroll test score
+    """
     check_output(output, [system, enroll, test, trials or test / "trials"])
     loaded = sv.load(system)
     with long_job(options) as job:
-        scores = loaded.score(enroll, test, trials, two_speaker=two_speaker, llr=llr, **job)
+        scores = loaded.score(enroll, test, trials, **job)
     scores.save(output)
     complain("saved", f"{len(scores):,} scores in {output}")
 
 
+@click.command()
+@click.argument("scores", type=Path, nargs=-1, required=True)
+@click.option("--trials", type=Path, required=True, help="The trials, labelled target or nontarget.")
+@click.option("--plot", type=Path, help="Draw the DET curves, as .png, .svg or .pdf.")
+@click.option("--tippett", type=Path, help="Draw a Tippett plot, for scores that are LLRs.")
+@click.option(
+    "--costs", default="voxceleb", help="For the DCF: voxceleb (the default), voxsrc, nist-2008 or nist-2010."
+)
+@json_option
 def evaluate(
-    scores: Annotated[list[Path], typer.Argument(metavar="SCORES...", help="Files that score wrote, or the like.")],
-    trials: Annotated[Path, typer.Option(help="The trials, labelled target or nontarget.")],
-    plot: Annotated[Path | None, typer.Option(help="Draw the DET curves, as .png, .svg or .pdf.")] = None,
-    tippett: Annotated[Path | None, typer.Option(help="Draw a Tippett plot, for scores that are LLRs.")] = None,
-    costs: Annotated[str, typer.Option(help="For the DCF: voxceleb, voxsrc, nist-2008 or nist-2010.")] = "voxceleb",
-    json: Json = False,
+    scores: Sequence[Path], trials: Path, plot: Path | None, tippett: Path | None, costs: str, json: bool
 ) -> None:
-    """Report error rates: EER, detection costs and Cllr."""
+    """Report error rates: EER, detection costs and Cllr.
+
+    SCORES are files that score wrote, or the like.
+    """
     figures.check(plot)
     figures.check(tippett)
     listed = sv.Trials.read(trials)

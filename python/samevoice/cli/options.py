@@ -1,13 +1,13 @@
 """Arguments that several commands share."""
 
-import inspect
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import reduce
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Any
 
-import typer
+import click
 
 from samevoice.cli.printing import progress_bars
 from samevoice.errors import SamevoiceError
@@ -17,92 +17,67 @@ if TYPE_CHECKING:
 
 Options = dict[str, Any]
 Command = Callable[..., None]
+Decorator = Callable[[Command], Command]
 
-_DATA = "A folder of speaker folders, a Kaldi data directory or a CSV file."
-Data = Annotated[Path, typer.Argument(metavar="DATA", help=_DATA)]
-Enrollments = Annotated[Path, typer.Argument(metavar="ENROLL", help=f"The enrollment recordings. {_DATA}")]
-Tests = Annotated[Path, typer.Argument(metavar="TEST", help="The test recordings, in any of the same forms.")]
-TrialList = Annotated[Path | None, typer.Option(help="The pairs to score. By default TEST/trials, or else all pairs.")]
-SystemName = Annotated[str, typer.Argument(metavar="SYSTEM", help="A saved system, telephone-1 or wideband-1.")]
-Output = Annotated[Path, typer.Option("--output", "-o", help="The file to write.")]
-Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
-TwoSpeaker = Annotated[bool, typer.Option("--two-speaker", help="The person may be one of two in the recording.")]
-SystemChoice = Annotated[
-    str | None,
-    typer.Option(help="A saved system, telephone-1 or wideband-1. By default, whichever of those two suits the audio."),
-]
-Channels = Annotated[
-    list[str] | None,
-    typer.Option(metavar="N|all", help="The channel to use, from 0. Give it once for all files, or once for each."),
-]
-Settings = Annotated[
-    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a setting of the recipe.")
-]
+DATA_HELP = "A data set is a folder of speaker folders, a Kaldi data directory or a CSV file."
+SYSTEM_HELP = "SYSTEM is a saved system, telephone-1 or wideband-1."
 
 
-def _option(panel: str, text: str, **more: Any) -> Any:
-    return typer.Option(help=text, rich_help_panel=panel, show_default=False, **more)
+def together(*decorators: Decorator) -> Decorator:
+    return lambda command: reduce(lambda inner, decorate: decorate(inner), reversed(decorators), command)
 
 
-def method_options(
-    norm: Annotated[str | None, _option("Scoring", "Score normalization.", metavar="none|z|h|t|zt|s|as")] = None,
-    transform: Annotated[
-        str | None, _option("Scoring", "An fMLLR transform for the test speech.", metavar="none|NAME|auto")
-    ] = None,
-    backend: Annotated[str | None, _option("Scoring", "How i-vectors are compared.", metavar="cosine|plda")] = None,
-) -> None:
-    """See `MethodOptions`."""
+def output_option(text: str) -> Decorator:
+    return click.option("-o", "--output", type=Path, required=True, help=text)
 
 
-def rule_options(
-    false_accept: Annotated[
-        float | None, _option("Decision", "The share of strangers that may be accepted; 0.01 by default.")
-    ] = None,
-    prior: Annotated[
-        float | None, _option("Decision", "Decide by expected cost: how likely the same person is beforehand.")
-    ] = None,
-    miss_cost: Annotated[
-        float | None, _option("Decision", "With --prior: the cost of rejecting the right person; 1 by default.")
-    ] = None,
-    false_accept_cost: Annotated[
-        float | None, _option("Decision", "With --prior: the cost of accepting a stranger; 1 by default.")
-    ] = None,
-    threshold: Annotated[
-        float | None, _option("Decision", "Accept scores from this value up. It needs no calibration.")
-    ] = None,
-) -> None:
-    """See `RuleOptions`."""
-
-
-def job_options(
-    skip_bad: Annotated[
-        bool,
-        typer.Option(
-            "--skip-bad", help="Leave out recordings that cannot be used, and list them.", rich_help_panel="Data"
-        ),
-    ] = False,
-    cache: Annotated[Path | None, _option("Data", "A folder that keeps features, and lets training resume.")] = None,
-    scheduler: Annotated[
-        str | None, _option("Data", "Run on the Dask cluster at this address.", metavar="ADDRESS")
-    ] = None,
-    allow_commands: Annotated[
-        bool, typer.Option("--allow-commands", help="Run the commands in .scp files.", rich_help_panel="Data")
-    ] = False,
-) -> None:
-    """See `JobOptions`."""
-
-
-def taking(*groups: Command) -> Callable[[Command], Command]:
-    """Show Typer the parameters of these functions in place of a command's `**options`."""
-
-    def extend(command: Command) -> Command:
-        *own, _ = inspect.signature(command).parameters.values()
-        shared = [parameter for group in groups for parameter in inspect.signature(group).parameters.values()]
-        command.__signature__ = inspect.Signature(own + shared)  # type: ignore[attr-defined]
-        command.__annotations__ = {parameter.name: parameter.annotation for parameter in own + shared}
-        return command
-
-    return extend
+json_option = click.option("--json", is_flag=True, help="Print JSON.")
+settings_option = click.option(
+    "--set", "settings", multiple=True, metavar="KEY=VALUE", help="Change a setting of the recipe."
+)
+two_speaker_option = click.option("--two-speaker", is_flag=True, help="The person may be one of two in the recording.")
+listening_options = together(
+    click.option(
+        "--system",
+        metavar="SYSTEM",
+        help="A saved system, telephone-1 or wideband-1. By default, whichever of those two suits the audio.",
+    ),
+    click.option(
+        "--channel",
+        "channels",
+        multiple=True,
+        metavar="N|all",
+        help="The channel to use, from 0. Give it once for all files, or once for each.",
+    ),
+    json_option,
+)
+method_options = together(
+    click.option("--norm", metavar="none|z|h|t|zt|s|as", help="Score normalization. By default the recipe's."),
+    click.option("--transform", metavar="none|NAME|auto", help="An fMLLR transform for the test speech."),
+    click.option("--backend", metavar="cosine|plda", help="How i-vectors are compared."),
+)
+decision_options = together(
+    click.option("--false-accept", type=float, help="The share of strangers that may be accepted; 0.01 by default."),
+    click.option("--prior", type=float, help="Decide by expected cost: how likely the same person is beforehand."),
+    click.option("--miss-cost", type=float, help="With --prior: the cost of rejecting the right person; 1 by default."),
+    click.option("--false-accept-cost", type=float, help="With --prior: the cost of accepting a stranger; likewise."),
+    click.option("--threshold", type=float, help="Accept scores from this value up. It needs no calibration."),
+    method_options,
+)
+job_options = together(
+    click.option("--skip-bad", is_flag=True, help="Leave out recordings that cannot be used, and list them."),
+    click.option("--cache", type=Path, help="A folder that keeps features, and lets training resume."),
+    click.option("--scheduler", metavar="ADDRESS", help="Run on the Dask cluster at this address."),
+    click.option("--allow-commands", is_flag=True, help="Run the commands in .scp files."),
+)
+trial_parameters = together(
+    click.argument("system"),
+    click.argument("enroll", type=Path),
+    click.argument("test", type=Path),
+    click.option("--trials", type=Path, help="The pairs to score. By default TEST/trials, or else all pairs."),
+    two_speaker_option,
+    method_options,
+)
 
 
 @contextmanager
@@ -119,7 +94,7 @@ def long_job(options: Options) -> Iterator[Options]:
         signal.signal(signal.SIGTERM, before)
 
 
-def audio_files(paths: list[Path], channels: list[str] | None) -> list["AudioFile"]:
+def audio_files(paths: Sequence[Path], channels: Sequence[str]) -> list["AudioFile"]:
     from samevoice.io.audio import AudioFile
 
     chosen = channels or ["all"]
@@ -129,12 +104,12 @@ def audio_files(paths: list[Path], channels: list[str] | None) -> list["AudioFil
     return [AudioFile(path, numbers[index % len(numbers)]) for index, path in enumerate(paths)]
 
 
-def parse_settings(pairs: list[str] | None) -> Options:
+def parse_settings(pairs: Sequence[str]) -> Options:
     """A value is TOML or, failing that, a bare word."""
     import tomllib
 
     settings = {}
-    for key, equals, text in (pair.partition("=") for pair in pairs or ()):
+    for key, equals, text in (pair.partition("=") for pair in pairs):
         if not equals:
             raise SamevoiceError(f"--set takes KEY=VALUE, not {key!r}")
         try:

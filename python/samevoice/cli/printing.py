@@ -17,7 +17,7 @@ def complain(kind: str, message: object) -> None:
 
 
 def say_json(value: object) -> None:
-    print(json.dumps(value, indent=2, allow_nan=False))
+    print(json.dumps(value, indent=2, allow_nan=False, default=lambda array: array.tolist()))
 
 
 def say_table(rows: Iterable[Sequence[object]]) -> None:

@@ -28,6 +28,8 @@ class Adaptation(NamedTuple):
     transform: Transform
     rival: Transform
     """The same kind of fit to normal speech, which the transform has to beat to be chosen."""
+    head_start: float = 0.0
+    """What the transform is credited with in that contest, for each frame."""
 
 
 class Task(NamedTuple):

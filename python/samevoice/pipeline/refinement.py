@@ -14,7 +14,7 @@ from samevoice.pipeline.corpus import Corpus
 from samevoice.pipeline.job import Job, tell
 from samevoice.pipeline.panel import Scored
 from samevoice.pipeline.parts import Adaptation, Method, Parts
-from samevoice.pipeline.transforms import fit_usual_speech
+from samevoice.pipeline.transforms import fit_usual_speech, with_head_start
 
 
 def adapt(
@@ -35,19 +35,22 @@ def adapt(
         raise SamevoiceError(f"{corpus.name}: {error}") from error
     job.report("Estimating the transform", 1)
     parts = _knowing(parts, "adaptation", (utterance.speaker for utterance in corpus.utterances))
-    return with_transform(parts, name, transform, rival)
+    adaptation = Adaptation(transform, rival) if rival else with_usual_rival(parts, transform)
+    return with_adaptation(parts, name, with_head_start(adaptation, parts.background, corpus))
 
 
-def with_transform(parts: Parts, name: str, transform: fmllr.Transform, rival: fmllr.Transform | None = None) -> Parts:
+def with_usual_rival(parts: Parts, transform: fmllr.Transform) -> Adaptation:
+    mixes_columns = np.count_nonzero(transform.matrix[:, :-1]) > transform.dims
+    return Adaptation(transform, parts.usual_fit if mixes_columns else fmllr.Transform.identity(transform.dims))
+
+
+def with_adaptation(parts: Parts, name: str, adaptation: Adaptation) -> Parts:
     require_transform_name(name)
-    if transform.dims != parts.front_end.dims:
+    if (dims := adaptation.transform.dims) != parts.front_end.dims:
         raise SamevoiceError(
-            f"{parts.name}: has features of {parts.front_end.dims} dimensions, but the transform has {transform.dims}"
+            f"{parts.name}: has features of {parts.front_end.dims} dimensions, but the transform has {dims}"
         )
-    if rival is None:
-        mixes_columns = np.count_nonzero(transform.matrix[:, :-1]) > transform.dims
-        rival = parts.usual_fit if mixes_columns else fmllr.Transform.identity(transform.dims)
-    return dataclasses.replace(parts, transforms={**parts.transforms, name: Adaptation(transform, rival)})
+    return dataclasses.replace(parts, transforms={**parts.transforms, name: adaptation})
 
 
 def require_transform_name(name: str) -> None:

@@ -25,7 +25,8 @@ class _Header(msgspec.Struct):
     branches: list[str]
     cohort: CohortLabels | None
     handsets: list[str]
-    transforms: list[str]
+    transforms: list[tuple[str, float]]
+    """Each one's name and head start."""
     calibrations: list[Task]
     speakers: dict[str, tuple[str, ...]]
     notes: tuple[str, ...]
@@ -54,7 +55,7 @@ def save_system(parts: Parts, path: str | os.PathLike[str]) -> None:
         branches=list(parts.recipe.branches),
         cohort=cohort.labels if cohort else None,
         handsets=list(parts.handsets),
-        transforms=list(parts.transforms),
+        transforms=[(name, adaptation.head_start) for name, adaptation in parts.transforms.items()],
         calibrations=list(parts.calibrations),
         speakers=dict(parts.speakers),
         notes=parts.notes,
@@ -86,7 +87,7 @@ def load_system(path: str | os.PathLike[str], name: str) -> Parts:
             background=Gmm.from_arrays(under("background", arrays)),
             usual_fit=Transform.from_arrays(under("usual_fit", arrays)),
             handsets=group("handsets", header.handsets, Gmm),
-            transforms={key: Adaptation(transforms[key], rivals[key]) for key in header.transforms},
+            transforms={key[0]: Adaptation(transforms[key], rivals[key], key[1]) for key in header.transforms},
             calibrations=group("calibrations", header.calibrations, Calibration),
             speakers=header.speakers,
             notes=header.notes,

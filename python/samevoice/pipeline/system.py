@@ -172,8 +172,10 @@ class System:
                 raise SamevoiceError(f"{source.name}: has another front end than {self.name}; run adapt on the data")
             if name not in source.transforms:
                 raise SamevoiceError(f"{source.name}: has no transform {name!r}; `samevoice info` lists its own")
-            return type(self)(refinement.with_transform(self._parts, name, *source._parts.transforms[name]))
-        return type(self)(refinement.with_transform(self._parts, name, source))
+            adaptation = source._parts.transforms[name]
+        else:
+            adaptation = refinement.with_usual_rival(self._parts, source)
+        return type(self)(refinement.with_adaptation(self._parts, name, adaptation))
 
     def embed(self, data: "DatasetSource", **options: Unpack[JobOptions]) -> Iterator[tuple[str, Floats]]:
         """Yield each utterance's id and its embedding, such as an i-vector."""

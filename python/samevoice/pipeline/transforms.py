@@ -5,13 +5,14 @@ diagonal Gaussians miss. So it is not held against the identity, but against the
 """
 
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Self
 
 from samevoice import fmllr
 from samevoice.arrays import Floats
 from samevoice.errors import SamevoiceError
 from samevoice.gmm import Gmm
-from samevoice.pipeline.parts import Parts
+from samevoice.pipeline.parts import Adaptation, Parts
 
 if TYPE_CHECKING:
     from samevoice.pipeline.corpus import Corpus
@@ -19,6 +20,8 @@ if TYPE_CHECKING:
 _JUDGED_FRAMES = 3000
 """Of each piece. More would not change the choice."""
 _FITTED_FRAMES = 100_000
+_HEAD_START = 0.4
+"""As a share of a transform's lead on its own kind of speech. Missing it costs more errors than using it in vain."""
 
 
 @dataclass(frozen=True)
@@ -41,12 +44,7 @@ class TransformChoice:
         """The choice after these frames too."""
         if self.option != "auto" or not self.parts.transforms:
             return self
-        judged = frames[:: -(-len(frames) // _JUDGED_FRAMES)]
-
-        def fit(transform: fmllr.Transform) -> float:
-            return float(self.parts.background.log_likelihood(transform(judged)).mean()) + transform.log_jacobian
-
-        leads = [len(frames) * (fit(transform) - fit(rival)) for transform, rival in self.parts.transforms.values()]
+        leads = [len(frames) * _lead(self.parts.background, each, frames) for each in self.parts.transforms.values()]
         earlier = self.leads or [0] * len(leads)
         return type(self)(self.parts, self.option, tuple(map(sum, zip(earlier, leads, strict=True))))
 
@@ -60,3 +58,18 @@ def fit_usual_speech(model: Gmm, speech: "Corpus", kind: fmllr.Kind = "full") ->
         return fmllr.estimate(model, speech.derive(step=-(-speech.num_frames // _FITTED_FRAMES)), kind=kind)
     except SamevoiceError:
         return fmllr.Transform.identity(model.dims)
+
+
+def with_head_start(adaptation: Adaptation, model: Gmm, speech: "Corpus") -> Adaptation:
+    """`speech` is what the transform was estimated from."""
+    leads = list(speech.map(partial(map, partial(_lead, model, adaptation))))
+    return adaptation._replace(head_start=_HEAD_START * max(sum(leads) / len(leads), 0))
+
+
+def _lead(model: Gmm, adaptation: Adaptation, frames: Floats) -> float:
+    judged = frames[:: -(-len(frames) // _JUDGED_FRAMES)]
+    own, rival = (
+        float(model.log_likelihood(transform(judged)).mean()) + transform.log_jacobian
+        for transform in (adaptation.transform, adaptation.rival)
+    )
+    return own - rival + adaptation.head_start

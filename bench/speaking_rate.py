@@ -52,9 +52,11 @@ NORMAL, SLOW = "normal", "slow"
 """As in the paper, slow speech has no one rate: each recording is somewhere from SLOWER to SLOWEST."""
 CHANGED = (SLOW, *FIXED_STYLES)
 STYLES = (NORMAL, *CHANGED)
+CANDIDATES = {"the slow one": [SLOW], "three rates": ["slow 1.5×", "slow 2×", "fast"], "all": CHANGED}
+"""Sets of transforms for "auto" to choose from."""
 
-Outcomes = Mapping[tuple[str, str], Outcome]
-"""By the style of the tests and the transform."""
+Outcomes = Mapping[str, Outcome]
+"""By the style of the tests."""
 
 
 def experiment(setting: command.Setting, report: Report) -> None:
@@ -64,28 +66,42 @@ def experiment(setting: command.Setting, report: Report) -> None:
 
     announce("Training the UBM and the transforms")
     settings = {"num_components": setting.size.num_components}
-    gmm_system = samevoice.train(recordings["Training"], GMM_RECIPE, settings=settings)
+    plain = adapted = samevoice.train(recordings["Training"], GMM_RECIPE, settings=settings)
     for style in CHANGED:
-        gmm_system = gmm_system.adapt(
+        adapted = adapted.adapt(
             recordings[f"Adaptation, {style}"], style, reference=recordings[f"Adaptation, {NORMAL}"]
         )
     announce("Scoring the GMM-UBM system")
-    report_gmm(measure(gmm_system, recordings, ["none", SLOW, "auto"], own=True), report)
-    report_choices(gmm_system, recordings, report)
+    without, with_slow = (measure(adapted, recordings, transform=name) for name in ("none", SLOW))
+    report_baseline(without, report)
+    report.table("Table 2: GMM-UBM with the slow transform", gains(without, with_slow))
 
     announce("Training and scoring the i-vector system")
-    ivector_system = samevoice.train(
-        recordings["Training"], IVECTOR_RECIPE, settings=settings, ubm=gmm_system.ubm
-    ).with_transform(SLOW, gmm_system)
-    report_ivectors(
+    ivectors = samevoice.train(recordings["Training"], IVECTOR_RECIPE, settings=settings, ubm=plain.ubm)
+    ivectors = ivectors.with_transform(SLOW, adapted)
+    for backend in ("cosine", "plda"):
+        both = (measure(ivectors, recordings, transform=name, backend=backend) for name in ("none", SLOW))
+        report.table(f"Table 3: i-vectors with the slow transform, {backend}", gains(*both))
+
+    announce("Scoring with several transforms")
+    own = {NORMAL: without[NORMAL], SLOW: with_slow[SLOW]}
+    for style in FIXED_STYLES:
+        own |= measure(adapted, recordings, [style], transform=style)
+    report.table(
+        "A transform for each style",
         {
-            name: measure(ivector_system, recordings, ["none", SLOW], backend=name.lower())
-            for name in ("Cosine", "PLDA")
+            style: {
+                "EER with its own": own[style].eer,
+                "Points above none": own[style].minus(without[style]),
+                "Points above the slow one": own[style].minus(with_slow[style]),
+            }
+            for style in FIXED_STYLES
         },
-        report,
     )
+    report_auto(plain, adapted, own, recordings, report)
+    report_choices(adapted, recordings, report)
     announce("Drawing the means")
-    report_means(gmm_system, recordings, report)
+    report_means(plain, recordings, report)
 
 
 def simulate(setting: command.Setting) -> Recordings:
@@ -113,73 +129,44 @@ def simulate(setting: command.Setting) -> Recordings:
     return recordings
 
 
-def measure(
-    system: System, recordings: Recordings, transforms: Sequence[str], own: bool = False, **options: str
-) -> Outcomes:
-    """Score every style under each of `transforms` and, with `own`, under the one learned from it."""
-    styles = dict.fromkeys(transforms, STYLES)
-    if own:
-        styles |= {style: [style] for style in FIXED_STYLES}
-    return {
-        (style, transform): outcome
-        for transform, names in styles.items()
-        for style, outcome in trials.score(
-            system,
-            recordings["Enrollment"],
-            {name: recordings[f"Test, {name}"] for name in names},
-            transform=transform,
-            **options,
-        ).items()
-    }
+def measure(system: System, recordings: Recordings, styles: Sequence[str] = STYLES, **options: str) -> Outcomes:
+    tests = {style: recordings[f"Test, {style}"] for style in styles}
+    return trials.score(system, recordings["Enrollment"], tests, **options)
 
 
-def report_gmm(outcomes: Outcomes, report: Report) -> None:
-    normal = outcomes[NORMAL, "none"]
-    report.trial_counts({"Each style": normal})
+def report_baseline(outcomes: Outcomes, report: Report) -> None:
+    report.trial_counts(outcomes)
     report.table(
         "Table 1: GMM-UBM baseline",
         {
-            style: {"EER in percent": outcomes[style, "none"].estimate()}
-            | ({"Points above normal": outcomes[style, "none"].minus(normal)} if style in CHANGED else {})
-            for style in STYLES
-        },
-    )
-    report.table(
-        "Table 2: GMM-UBM with the slow transform", {style: with_and_without(outcomes, style) for style in STYLES}
-    )
-
-    def several(style: str) -> dict[str, Cell]:
-        own, auto = outcomes[style, "none" if style == NORMAL else style], outcomes[style, "auto"]
-        return {
-            "None": outcomes[style, "none"].eer,
-            "Its own": own.eer,
-            "Auto": auto.eer,
-            "Its own minus the slow one": own.minus(outcomes[style, SLOW]),
-            "Auto minus its own": auto.minus(own),
-            "Auto minus none": auto.minus(outcomes[style, "none"]),
-        }
-
-    report.table("A transform for each style: EER in percent", {style: several(style) for style in STYLES})
-
-
-def report_ivectors(backends: Mapping[str, Outcomes], report: Report) -> None:
-    report.table(
-        "Table 3: i-vectors with the slow transform",
-        {
-            f"{backend}, {style}": with_and_without(outcomes, style)
-            for backend, outcomes in backends.items()
-            for style in STYLES
+            style: {"EER in percent": outcome.estimate()}
+            | ({"Points above normal": outcome.minus(outcomes[NORMAL])} if style in CHANGED else {})
+            for style, outcome in outcomes.items()
         },
     )
 
 
-def with_and_without(outcomes: Outcomes, style: str) -> dict[str, Cell]:
-    plain, transformed = outcomes[style, "none"], outcomes[style, SLOW]
+def gains(without: Outcomes, transformed: Outcomes) -> dict[str, dict[str, Cell]]:
     return {
-        "EER without": plain.eer,
-        "EER with": transformed.eer,
-        "Reduction in percent": transformed.reduction_from(plain),
+        style: {
+            "EER without": without[style].eer,
+            "EER with": transformed[style].eer,
+            "Reduction in percent": transformed[style].reduction_from(without[style]),
+        }
+        for style in STYLES
     }
+
+
+def report_auto(plain: System, adapted: System, own: Outcomes, recordings: Recordings, report: Report) -> None:
+    """`own` is what a user would get who knew the style of every test."""
+    rows: dict[str, dict[str, Cell]] = {style: {"Style known": own[style].eer} for style in STYLES}
+    for name, transforms in CANDIDATES.items():
+        system = plain
+        for transform in transforms:
+            system = system.with_transform(transform, adapted)
+        for style, outcome in measure(system, recordings, transform="auto").items():
+            rows[style] |= {f"Auto, {name}": outcome.eer, f"Points lost, {name}": outcome.minus(own[style])}
+    report.table("Choosing by likelihood: EER in percent", rows)
 
 
 def report_choices(system: System, recordings: Recordings, report: Report) -> None:
@@ -190,7 +177,7 @@ def report_choices(system: System, recordings: Recordings, report: Report) -> No
         return {transform: 100 * chosen[transform] / len(tests) for transform in ("none", *CHANGED)}
 
     report.table(
-        "What auto picks, in percent of the tests",
+        "What auto picks among all, in percent of the tests",
         {style: shares(recordings[f"Test, {style}"]) for style in STYLES},
     )
 

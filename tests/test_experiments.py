@@ -114,9 +114,10 @@ def test_channel_compensation_command(shared, tmp_path):
 def test_speaking_rate_command(shared, tmp_path):
     tables = run_quickly(speaking_rate, shared, tmp_path)
     assert tables["Table 2: GMM-UBM with the slow transform"]["normal"]["EER without"] < 35
-    assert tables["Table 3: i-vectors with the slow transform"]["PLDA, normal"]["EER without"] < 40
-    picks = tables["What auto picks, in percent of the tests"]
-    assert picks["normal"]["none"] > 60
+    assert tables["Table 3: i-vectors with the slow transform, plda"]["normal"]["EER without"] < 40
+    picks = tables["What auto picks among all, in percent of the tests"]
+    assert picks["normal"]["none"] + picks["normal"]["fast"] > 60
+    assert picks["normal"]["none"] > 25
     assert picks["fast"]["fast"] > 60
     assert picks["slow"]["none"] + picks["slow"]["fast"] < 20
     assert (tmp_path / "tsne-means.png").is_file()

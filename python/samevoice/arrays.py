@@ -30,6 +30,8 @@ def as_array(values: ArrayLike, dtype: type[Scalar], shape: tuple[int | None, ..
     ):
         wanted = ", ".join("any" if length is None else str(length) for length in shape)
         raise SamevoiceError(f"{name} must have shape ({wanted}), not {array.shape}")
+    if array.dtype == dtype and array.flags.c_contiguous and array.flags.aligned:
+        return array
     with np.errstate(over="ignore"):  # overflow gives infinity, which the finite checks report
         return np.require(array, dtype, ["C", "A", "E"])
 

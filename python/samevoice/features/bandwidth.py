@@ -1,5 +1,7 @@
 """Recognizes telephone speech that was saved at a higher sample rate."""
 
+from functools import cache
+
 import numpy as np
 
 from samevoice.arrays import Floats
@@ -11,6 +13,8 @@ _LOUDEST_FRAMES = 4000
 """How many frames are remembered: the loudest, which are about two minutes of speech."""
 _FAINT = 13.5
 """A high band that peaks this far (59 dB) under the speech holds only what resampling or coding left."""
+_SETTLING_FRAMES = 1000
+"""Sound that is still wideband after this much (32 s) is not listened to any further."""
 _FRAME_MS = 32
 _MIRROR_BIN = 8 * _FRAME_MS
 """The bin of 8 kHz."""
@@ -35,9 +39,12 @@ class BandMeter:
         )
         self._levels = np.empty((0, 2), np.float32)
         self._mirror_products = np.zeros((2, 2))
+        self.is_settled = False
 
     def push(self, samples: Floats) -> None:
         """The samples after a block's last whole frame are not needed, so blocks should be long."""
+        if self.is_settled:
+            return
         high, total = self._high_band.with_energy(samples)
         levels = np.column_stack([high[:, 0] - np.log(self._high_band.frame_samples, dtype=np.float32), total])
         self._levels = np.concatenate([self._levels, levels[total > DIGITAL_SILENCE]])
@@ -45,8 +52,9 @@ class BandMeter:
             self._levels = self._levels[np.argsort(self._levels[:, 1])[-_LOUDEST_FRAMES:]]
         size = self._high_band.frame_samples
         if size >= 2 * _MIRROR_BIN and len(total):
-            loudest = np.argsort(total)[-min(-(-len(total) // 8), 8) :]
+            loudest = np.argsort(total)[-min(-(-len(total) // 8), 6) :]
             self._mirror_products += _mirror_products(samples[: len(total) * size].reshape(-1, size)[loudest])
+        self.is_settled = len(self._levels) >= _SETTLING_FRAMES and not self.is_narrow
 
     @property
     def is_narrow(self) -> bool:
@@ -64,7 +72,12 @@ def _mirror_products(frames: Floats) -> Floats:
 
     Repeating or interpolating the samples of a call makes the two alike. In speech they are unrelated.
     """
-    magnitudes = abs(np.fft.rfft(frames * np.hanning(frames.shape[1])))
+    magnitudes = abs(np.fft.rfft(frames * _taper(frames.shape[1])))
     sides = np.log(np.stack([magnitudes[:, _MIRRORED_BINS], magnitudes[:, _MIRROR_BIN - _MIRRORED_BINS]]) + 1e-9)
     detail = (np.diff(sides) * np.sqrt(magnitudes.max(axis=1, keepdims=True))).reshape(2, -1)
     return np.asarray(detail @ detail.T, np.float32)
+
+
+@cache
+def _taper(size: int) -> Floats:
+    return np.hanning(size).astype(np.float32)

@@ -105,6 +105,8 @@ def _is_wideband(recording: Recording) -> bool:
         meters.append(BandMeter(_WIDEBAND_RATE))
         for block in voice.blocks(_WIDEBAND_RATE):
             meters[-1].push(block)
+            if meters[-1].is_settled:
+                break
     return not any(meter.is_narrow for meter in meters)
 
 

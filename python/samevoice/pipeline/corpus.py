@@ -2,9 +2,11 @@
 
 import copy
 import os
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import accumulate
 from pathlib import Path
 from typing import Self
 
@@ -28,6 +30,8 @@ _STATISTICS_BYTES = 1 << 30
 
 _Write = Callable[[int, Floats], None]
 """Takes an utterance's number within its shard, and one piece of its speech."""
+Listener = Callable[[Utterance], Iterable[Floats]]
+"""Gives the features of an utterance's pieces."""
 _Failures = dict[int, SamevoiceError]
 
 
@@ -76,7 +80,7 @@ class _Shard:
 
 
 class Corpus:
-    """A source for training. Its items are pieces of speech: one for each utterance, unless that is very long."""
+    """A source for training. Its items are pieces of speech: one for each utterance, unless long or augmented."""
 
     def __init__(
         self,
@@ -91,11 +95,17 @@ class Corpus:
         self._statistics_bytes = 1
 
     @classmethod
-    def extract(cls, data: Dataset, front_end: FrontEnd, job: Job, journal: Journal | None = None) -> Self:
+    def extract(
+        cls,
+        data: Dataset,
+        front_end: FrontEnd,
+        job: Job,
+        journal: Journal | None = None,
+        listen: Listener | None = None,
+    ) -> Self:
         groups = shards(job.readable(data, front_end, data.name))
-        files = [
-            _Shard(_new_path(job), partial(_extract, group, front_end, job.cache, job.skip_bad)) for group in groups
-        ]
+        listen = listen or partial(_listen, front_end, job.cache)
+        files = [_Shard(_new_path(job), partial(_extract, group, listen, job.skip_bad)) for group in groups]
         parts = []
         made = job.map(_Shard.make, files, f"Reading {data.name}")
         for group, shard, (pieces, failures) in zip(groups, files, made, strict=True):
@@ -133,6 +143,13 @@ class Corpus:
             parts.append((shard, kept))
         return type(self)(self.name, self.job, self._journal, parts)
 
+    def of_first_speakers(self, pieces: int) -> Self:
+        """Whole speakers, until they have this many pieces between them."""
+        counts = Counter(utterance.speaker for utterance in self.utterances)
+        before = accumulate(counts.values(), initial=0)
+        kept = {speaker for speaker, earlier in zip(counts, before, strict=False) if earlier < pieces}
+        return self.derive(lambda utterance: utterance.speaker in kept)
+
     def expecting(self, statistics_bytes: int) -> Self:
         """The same corpus, for statistics so large that only some shards should run at a time."""
         corpus = copy.copy(self)
@@ -162,12 +179,14 @@ def _new_path(job: Job) -> Path:
     return job.scratch / os.urandom(8).hex()
 
 
-def _extract(
-    utterances: Sequence[Utterance], front_end: FrontEnd, cache: Path | None, skip_bad: bool, write: _Write
-) -> _Failures:
+def _listen(front_end: FrontEnd, cache: Path | None, utterance: Utterance) -> Iterator[Floats]:
+    return (piece.frames for piece in hear_one(utterance.audio, front_end, cache))
+
+
+def _extract(utterances: Sequence[Utterance], listen: Listener, skip_bad: bool, write: _Write) -> _Failures:
     def write_pieces(number: int) -> None:
-        for piece in hear_one(utterances[number].audio, front_end, cache):
-            write(number, piece.frames)
+        for frames in listen(utterances[number]):
+            write(number, frames)
 
     outcomes = {number: attempt(write_pieces, number, skip_bad) for number in range(len(utterances))}
     return {number: error for number, error in outcomes.items() if error}

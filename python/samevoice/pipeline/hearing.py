@@ -32,7 +32,7 @@ class Hearing:
     """One voice through one front end. Iterating yields its speech in pieces of bounded size."""
 
     def __init__(self, voice: Sound, front_end: FrontEnd, cache: Path | None = None) -> None:
-        self._voice, self._front_end, self._cache = voice, front_end, cache
+        self.voice, self._front_end, self._cache = voice, front_end, cache
         self.name = voice.name
         self.channel = voice.channel if isinstance(voice, Recording) else None
         self.is_narrow = False
@@ -47,12 +47,12 @@ class Hearing:
             raise NoSpeechError(f"{self.name}: holds no speech; give a recording of someone talking")
 
     def _pieces(self) -> Iterator[Speech]:
-        if not isinstance(self._voice, Recording):
-            return self._stored(self._voice.read())
-        if self._cache is None or (identity := self._voice.identity()) is None:
-            return self._extract(self._voice)
+        if not isinstance(self.voice, Recording):
+            return self._stored(self.voice.read())
+        if self._cache is None or (identity := self.voice.identity()) is None:
+            return self._extract(self.voice)
         key = hashlib.sha256(msgspec.json.encode([_CACHE_VERSION, self._front_end, ascii(identity)])).hexdigest()
-        return self._cached(self._voice, self._cache / key[:2] / f"{key[2:32]}.features")
+        return self._cached(self.voice, self._cache / key[:2] / f"{key[2:32]}.features")
 
     def _extract(self, voice: Recording) -> Iterator[Speech]:
         meter = band_meter(self._front_end)

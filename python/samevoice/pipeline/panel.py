@@ -94,11 +94,12 @@ class Panel:
 
     def _prepare(self, branch: Branch, enrollments: list[Enrollment]) -> tuple[Bank, Normalizer]:
         (scorer, cohort), (norm, backend, _), settings = branch, self.task, self.parts.recipe.cohort
-        bank = scorer.bank(enrollments, cohort if norm in TEST_SIDE else None, backend)
-        labels, cohort_scores = cohort.labels if cohort else CohortLabels(), None
-        if cohort and norm in MODEL_SIDE:
-            own = scorer.bank(enrollments, None, backend) if norm in ("s", "as") else bank
-            cohort_scores = own.score_cohort(cohort)
+        if cohort and norm in ("s", "as"):
+            own, bank = scorer.banks(enrollments, cohort, backend)
+        else:
+            own = bank = scorer.bank(enrollments, cohort if norm in TEST_SIDE else None, backend)
+        labels = cohort.labels if cohort else CohortLabels()
+        cohort_scores = own.score_cohort(cohort) if cohort and norm in MODEL_SIDE else None
         try:
             return bank, Normalizer(
                 norm,

@@ -33,6 +33,21 @@ class CohortSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_f
         require_range("nearest", self.nearest, SMALLEST_COHORT)
 
 
+class AugmentSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    channel: Literal["none", "microphone", "telephone"] = "none"
+    """What is simulated in training: microphones, rooms and noise, or handsets and lines."""
+    copies: int = 3
+    """Of each piece of speech. The first is left as it is, unless it has yet to become telephone speech."""
+    most_recordings: int = 1500
+    """With a channel, training takes only so many, from every session in turn."""
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        require_range("copies", self.copies, 1, 100)
+        require_range("most_recordings", self.most_recordings, 1)
+        require_range("seed", self.seed, 0)
+
+
 class Recipe(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """One front end, then branches whose normalized scores are added."""
 
@@ -42,6 +57,7 @@ class Recipe(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
     two_speaker_window: int = 150
     """Frames whose evidence is pooled before the bimodal fit."""
     front_end: FrontEnd = FrontEnd()
+    augment: AugmentSettings = AugmentSettings()
     cohort: CohortSettings = CohortSettings()
     branches: dict[str, AnySettings]
 

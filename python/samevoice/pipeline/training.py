@@ -1,7 +1,8 @@
 """From a recipe and data to a system."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 
 import msgspec
 import numpy as np
@@ -11,7 +12,8 @@ from samevoice.backend import CohortLabels
 from samevoice.backend.normalization import SMALLEST_COHORT, Norm
 from samevoice.errors import SamevoiceError
 from samevoice.io.dataset import Dataset, DatasetSource, Utterance
-from samevoice.pipeline.corpus import Corpus
+from samevoice.pipeline import augmentation
+from samevoice.pipeline.corpus import Corpus, Listener
 from samevoice.pipeline.job import Job, tell
 from samevoice.pipeline.journal import Journal
 from samevoice.pipeline.parts import Branch, Parts, fingerprint
@@ -33,12 +35,6 @@ def train(
     ubm: gmm.Gmm | None,
     job: Job,
 ) -> Parts:
-    notes: list[str] = []
-
-    def note(message: str) -> None:
-        notes.append(message)
-        tell(message)
-
     if ubm and ubm.dims != recipe.front_end.dims:
         raise SamevoiceError(
             f"the UBM has {ubm.dims} dimensions, but the recipe's features have {recipe.front_end.dims}"
@@ -47,13 +43,39 @@ def train(
     sets = {role: job.dataset(source) for role, source in sources.items() if source is not None}
     if "cohort" in sets:
         sets["cohort"] = _spread_evenly(sets["cohort"], recipe.cohort.size)
+    if recipe.augment.channel != "none":
+        most = recipe.augment.most_recordings
+        sets |= {role: augmentation.choose(dataset, most) for role, dataset in sets.items() if role != "cohort"}
     for dataset in sets.values():
         job.readable(dataset, recipe.front_end, dataset.name)
     settings = repr([__version__, recipe, {role: len(dataset) for role, dataset in sets.items()}])
     journal = Journal(
         None if ubm else job.cache, settings, (utterance for dataset in sets.values() for utterance in dataset)
     )
-    corpora = {role: Corpus.extract(dataset, recipe.front_end, job, journal) for role, dataset in sets.items()}
+    corpora = {role: extract(recipe, role, dataset, job, journal) for role, dataset in sets.items()}
+    parts = fit(recipe, corpora, ubm)
+    journal.discard()
+    return parts
+
+
+def extract(recipe: Recipe, role: str, data: Dataset, job: Job, journal: Journal | None = None) -> Corpus:
+    """The features of the data for one role, augmented if the recipe says so."""
+    listen: Listener | None = None
+    if recipe.augment.channel != "none":
+        copies = partial(augmentation.training_copies, recipe, len(data))
+        listen = partial(augmentation.cohort_copy, recipe) if role == "cohort" else copies
+    return Corpus.extract(data, recipe.front_end, job, journal, listen)
+
+
+def fit(recipe: Recipe, corpora: Mapping[str, Corpus], ubm: gmm.Gmm | None = None) -> Parts:
+    """The roles are "training" and, if there is such data, "back end" and "cohort"."""
+    notes: list[str] = []
+
+    def note(message: str) -> None:
+        if message not in notes:
+            notes.append(message)
+            tell(message)
+
     speakers = {role: _speakers(corpus.utterances) for role, corpus in corpora.items()}
     background, impostors = corpora["training"], corpora.get("cohort")
 
@@ -67,7 +89,7 @@ def train(
     branches = []
     for branch in recipe.branches.values():
         scorer = SCORERS[type(branch)].train(
-            branch, TrainingData(background, corpora.get("back end", background), ubm, note)
+            branch, TrainingData(background, corpora.get("back end", background), recipe.front_end, ubm, note)
         )
         members = None
         if impostors and labels:
@@ -76,7 +98,7 @@ def train(
         branches.append(Branch(scorer, members))
 
     mixture = branches[0].scorer.ubm or _helper_mixture(background)
-    parts = Parts(
+    return Parts(
         name=recipe.name,
         recipe=msgspec.structs.replace(recipe, norm=norm),
         fingerprint=fingerprint(recipe.front_end, [branch.scorer for branch in branches]),
@@ -87,8 +109,6 @@ def train(
         speakers=speakers,
         notes=tuple(notes),
     )
-    journal.discard()
-    return parts
 
 
 def _speakers(utterances: Iterable[Utterance]) -> tuple[str, ...]:

@@ -3,8 +3,13 @@
 from samevoice.pipeline.scorers.gmm_ubm import GmmScorer, GmmSettings
 from samevoice.pipeline.scorers.interface import Bank, Cohort, Enrollment, Scorer, Settings, TrainingData
 from samevoice.pipeline.scorers.ivectors import IvectorScorer, IvectorSettings
+from samevoice.pipeline.scorers.supervectors import SupervectorScorer, SupervectorSettings
 
-AnySettings = GmmSettings | IvectorSettings
-SCORERS: dict[type[Settings], type[Scorer]] = {GmmSettings: GmmScorer, IvectorSettings: IvectorScorer}
+AnySettings = GmmSettings | IvectorSettings | SupervectorSettings
+SCORERS: dict[type[Settings], type[Scorer]] = {
+    GmmSettings: GmmScorer,
+    IvectorSettings: IvectorScorer,
+    SupervectorSettings: SupervectorScorer,
+}
 
 __all__ = ["SCORERS", "AnySettings", "Bank", "Cohort", "Enrollment", "Scorer", "Settings", "TrainingData"]

@@ -13,6 +13,7 @@ from samevoice import gmm
 from samevoice.arrays import Arrays, Floats
 from samevoice.backend import CohortLabels
 from samevoice.errors import SamevoiceError, require_range
+from samevoice.features import FrontEnd
 
 if TYPE_CHECKING:
     from samevoice.pipeline.corpus import Corpus
@@ -42,6 +43,7 @@ class TrainingData(NamedTuple):
     background: "Corpus"
     labelled: "Corpus"
     """For whatever learns from the speakers' labels."""
+    front_end: FrontEnd
     ubm: gmm.Gmm | None
     """The user's own, in place of training one."""
     note: Callable[[str], None]
@@ -126,6 +128,10 @@ class Scorer(ABC):
     @abstractmethod
     def bank(self, enrollments: Sequence[Enrollment], cohort: Cohort | None, backend: str | None) -> Bank:
         """The models of these speakers, followed by those of the cohort's members."""
+
+    def banks(self, enrollments: Sequence[Enrollment], cohort: Cohort, backend: str | None) -> tuple[Bank, Bank]:
+        """The bank without the cohort's members, and with them."""
+        return self.bank(enrollments, None, backend), self.bank(enrollments, cohort, backend)
 
     def is_default(self, backend: str | None) -> bool:
         """Whether naming this back end changes nothing."""

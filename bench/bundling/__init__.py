@@ -1,0 +1,1 @@
+"""What build_bundled.py needs besides the library."""

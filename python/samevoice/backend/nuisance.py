@@ -1,0 +1,106 @@
+"""Takes out of supervectors what varies between one speaker's recordings.
+
+That covariance is far too large to estimate whole, so it is modelled in two parts. Within each Gaussian it is a
+full matrix, which is whitened. Across Gaussians it is a few strong directions, which are projected out (nuisance
+attribute projection, NAP).
+"""
+
+from collections.abc import Hashable, Sequence
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from samevoice.arrays import Arrays, Floats, as_array
+from samevoice.backend import quantization
+from samevoice.backend.quantization import STEP_BYTES, Quantized
+
+_REPEATS_FOR_EACH_DIRECTION = 10
+_SPARE_DIRECTIONS = 20
+_POWER_ITERATIONS = 3
+
+
+class NuisanceFilter:
+    """Its parameters are held in eight bits from the start, so a saved copy gives the same results."""
+
+    def __init__(self, whiteners: Quantized, directions: Quantized) -> None:
+        """(components, dims, dims) and (rank, components · dims), both quantized."""
+        self._whiteners, self._directions = whiteners, directions
+
+    @classmethod
+    def train(
+        cls, supervectors: Floats, speakers: Sequence[Hashable], sessions: Sequence[Hashable], rank: int, seed: int = 0
+    ) -> Self:
+        """Learn from (recordings, components, dims), which are overwritten, as they may fill much of the memory.
+
+        Little data gives fewer directions than `rank`. If no speaker repeats, there are none.
+        """
+        by_speaker = _groups(speakers)
+        repeats = len(supervectors) - len(by_speaker)
+        for rows in by_speaker if repeats else ():
+            supervectors[rows] -= supervectors[rows].mean(axis=0)
+        whiteners = quantization.to_bytes(_whiteners(supervectors, repeats or len(supervectors)))
+        for component, whitener in enumerate(quantization.from_bytes(whiteners)):
+            supervectors[:, component] = supervectors[:, component] @ whitener
+
+        # What a whole session shares counts twice. Real sessions are few, and trials always cross them.
+        residuals = supervectors.reshape(len(supervectors), -1)
+        for rows in _groups(list(zip(speakers, sessions, strict=True))):
+            residuals[rows] += residuals[rows].mean(axis=0)
+        rank = min(rank, repeats // _REPEATS_FOR_EACH_DIRECTION, residuals.shape[1] // 2)
+        return cls(whiteners, quantization.to_bytes(_strongest_directions(residuals, rank, seed)))
+
+    @property
+    def rank(self) -> int:
+        return len(self._directions)
+
+    def __call__(self, supervectors: Floats) -> tuple[Floats, Floats]:
+        """(recordings, components, dims) -> the voice, (recordings, components · dims), and the (recordings, rank)
+        nuisance that was taken out of it."""
+        whiteners, directions = self._parameters
+        white = np.empty(supervectors.shape, np.float32)
+        np.matmul(supervectors.swapaxes(0, 1), whiteners, out=white.swapaxes(0, 1))
+        voices = white.reshape(len(white), -1)
+        nuisance = voices @ directions.T
+        voices -= nuisance @ directions
+        return voices, nuisance
+
+    def arrays(self) -> Arrays:
+        return {"whiteners": self._whiteners, "directions": self._directions}
+
+    @classmethod
+    def from_arrays(cls, arrays: Arrays, components: int, dims: int) -> Self:
+        return cls(
+            as_array(arrays["whiteners"], np.int8, (components, dims, dims + STEP_BYTES), "the whiteners"),
+            as_array(arrays["directions"], np.int8, (None, components * dims + STEP_BYTES), "the nuisance directions"),
+        )
+
+    @cached_property
+    def _parameters(self) -> tuple[Floats, Floats]:
+        return quantization.from_bytes(self._whiteners), quantization.from_bytes(self._directions)
+
+
+def _groups(labels: Sequence[Hashable]) -> list[list[int]]:
+    groups: dict[Hashable, list[int]] = {}
+    for row, label in enumerate(labels):
+        groups.setdefault(label, []).append(row)
+    return list(groups.values())
+
+
+def _whiteners(residuals: Floats, count: int) -> Floats:
+    """Each covariance is smoothed by one imaginary recording for each dimension, with the usual variances."""
+    by_component, dims = residuals.swapaxes(0, 1), residuals.shape[2]
+    scatters = (by_component.swapaxes(1, 2) @ by_component).astype(np.float64)
+    deviations = np.sqrt(np.diag(scatters.mean(axis=0)) / count) + 1e-10
+    variances, axes = np.linalg.eigh(
+        (scatters / np.outer(deviations, deviations) + dims * np.eye(dims)) / (count + dims)
+    )
+    return np.asarray((axes / np.sqrt(variances)[:, None]) @ axes.swapaxes(1, 2) / deviations[:, None], np.float32)
+
+
+def _strongest_directions(rows: Floats, rank: int, seed: int) -> Floats:
+    """-> (rank, width) orthonormal principal axes, by randomized subspace iteration."""
+    mixes = np.random.default_rng(seed).standard_normal((len(rows), rank + _SPARE_DIRECTIONS), np.float32)
+    for _ in range(_POWER_ITERATIONS):
+        mixes = np.linalg.qr(rows @ (mixes.T @ rows).T).Q
+    return np.asarray(np.linalg.svd(mixes.T @ rows, full_matrices=False).Vh[:rank], np.float32)

@@ -226,15 +226,15 @@ def _thresholds_around_eer(curve: DetCurve) -> Doubles:
 def _number_speakers(enroll: ArrayLike, test: ArrayLike, trials: int) -> tuple[NDArray[np.intp], int]:
     """Return (2, trials) labels renumbered from 0 without gaps, and how many speakers there are."""
     labels = [
-        as_finite(enroll, np.float64, (trials,), "enroll_speakers"),
-        as_finite(test, np.float64, (trials,), "test_speakers"),
+        as_array(enroll, np.int64, (trials,), "enroll_speakers"),
+        as_array(test, np.int64, (trials,), "test_speakers"),
     ]
-    speakers = np.unique(labels)
+    speakers = np.union1d(*map(np.unique, labels))
     if len(speakers) < MIN_BOOTSTRAP_SPEAKERS:
         raise SamevoiceError(
             f"an interval needs at least {MIN_BOOTSTRAP_SPEAKERS} speakers, but there are {len(speakers)}"
         )
-    return np.searchsorted(speakers, labels), len(speakers)
+    return np.array([np.searchsorted(speakers, side) for side in labels]), len(speakers)
 
 
 def _crossing(misses: Doubles, false_accepts: Doubles) -> float:

@@ -42,13 +42,24 @@ class Extraction(IvectorJob):
         return Run(lambda: self.extractor.extract(self.utterances), len(self.lengths))
 
     def kaldi(self, run: Kaldi) -> Run:
+        """It is timed with pruned posteriors, which is its fastest way, and compared with whole ones."""
+
+        def output(_: None) -> Any:
+            run.write("one", self.utterances[:1])
+            run(
+                f"gmm-global-get-post --n={self.components} ubm ark:one.ark ark:one.post",
+                "ivector-extract extractor ark:one.ark ark:one.post ark:one.out",
+            )
+            return run.read("one.out")
+
         run.write_extractor("extractor", self.extractor)
         return self.in_kaldi(
             run,
             [*_ALIGN, "ivector-extract extractor ark:@.ark ark,s,cs:@.post ark:@.out"],
             work=len(self.lengths),
-            output=lambda _: run.read("all.out"),
-            tolerance=0.05,
+            output=output,
+            expected=lambda: self.extractor.extract(self.utterances[:1]),
+            tolerance=0.02,
         )
 
 
@@ -95,13 +106,13 @@ class TotalVariability(IvectorJob):
 @dataclass
 class PldaScoring:
     rank: int
-    name, unit = "PLDA", "trials/s"
-    count = 700
+    count: int
     """Of models, and of tests."""
+    name, unit = "PLDA", "trials/s"
 
     @property
     def size(self) -> str:
-        return f"rank {self.rank}"
+        return f"rank {self.rank}, {self.count}×{self.count}"
 
     @cached_property
     def data(self) -> tuple[Plda, Any, Any]:

@@ -1,6 +1,6 @@
 """Front-end jobs. As in the other jobs, each method that is named after a package gives that package's run."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -89,7 +89,7 @@ class Mfcc:
             lambda: [librosa.feature.mfcc(y=samples, **options) for _ in range(_RECORDINGS)].pop(),
             _RECORDINGS * _SECONDS,
             output=lambda decibels: features.cms(decibels.T * np.log(10) / 10),
-            expected=lambda: features.cms(mfcc(self.samples)),
+            expected=lambda: features.cms(replace(mfcc, preemphasis=0)(self.samples)),
             tolerance=0.1,
         )
 

@@ -73,7 +73,11 @@ class Shortlist(MixtureJob):
         return np.take_along_axis(densities, np.array(chosen[:300]), axis=1)
 
     def samevoice(self) -> Run:
-        return Run(lambda: [self.ubm.shortlist(x, 5) for x in self.utterances][-1], sum(self.lengths), self._worth)
+        return Run(
+            lambda: [self.ubm.shortlist(x, 5) for x in self.utterances],
+            sum(self.lengths),
+            lambda lists: self._worth(lists[0]),
+        )
 
     def kaldi(self, run: Kaldi) -> Run:
         def output(_: None) -> Any:
@@ -146,6 +150,7 @@ class Scoring(MixtureJob):
         return Run(lambda: [bank.score(x) for x in self.utterances], 100 * len(self.lengths))
 
     def kaldi(self, run: Kaldi) -> Run:
+        """Its rounding leaves these small ratios up to 3e-4 from their float64 values."""
         names = ["ubm", *(f"target{n}" for n in range(100))]
         for name, target in zip(names[1:], self.targets, strict=True):
             kaldi.write_gmm(run.folder / name, target)
@@ -157,7 +162,7 @@ class Scoring(MixtureJob):
         score = "gmm-global-get-frame-likes --gselect=ark,s,cs:@.top"
         commands = ["gmm-gselect --n=5 ubm ark:@.ark ark:@.top"]
         commands += [f"{score} {name} ark:@.ark ark:@.{name}" for name in names]
-        return self.in_kaldi(run, commands, work=100 * len(self.lengths), output=output)
+        return self.in_kaldi(run, commands, work=100 * len(self.lengths), output=output, tolerance=5e-3)
 
     def scikit_learn(self) -> Run:
         """It has no shortlist, so it is compared with the ratio over all components, on one recording."""

@@ -33,7 +33,8 @@ JOBS = [
     Extraction(512, 60, 100),
     Extraction(2048, 60, 400),
     TotalVariability(512, 60, 100),
-    PldaScoring(100),
+    PldaScoring(100, 700),
+    PldaScoring(100, 2000),
 ]
 MODULES = {"scikit_learn": "sklearn", "librosa": "librosa"}
 VECTORS = {"avx512": (16, ["-mavx512f"]), "avx2": (8, ["-mavx2", "-mfma"])}

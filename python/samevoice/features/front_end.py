@@ -4,10 +4,11 @@ from functools import lru_cache
 from typing import Literal
 
 import msgspec
+import numpy as np
 
 from samevoice.arrays import Flags, Floats
 from samevoice.errors import SamevoiceError, require_range
-from samevoice.features import compensation, deltas
+from samevoice.features import compensation, deltas, pitch
 from samevoice.features.mfcc import Mfcc
 
 Compensation = Literal["none", "recording", "sliding", "rasta", "fir", "warp"]
@@ -35,6 +36,8 @@ class FrontEnd(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     """Frames, for "sliding" and "warp"."""
     rasta_pole: float = 0.98
     fir_taps: tuple[float, ...] = ()
+    pitch: bool = False
+    """Follow the cepstra with the pitch and its clarity, which are not compensated."""
     delta_order: int = 1
 
     def __post_init__(self) -> None:
@@ -53,7 +56,12 @@ class FrontEnd(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
 
     @property
     def dims(self) -> int:
-        return (self.num_ceps - (not self.keep_c0)) * (self.delta_order + 1)
+        return (self.raw_dims - (not self.keep_c0)) * (self.delta_order + 1)
+
+    @property
+    def raw_dims(self) -> int:
+        """The width of what `analyze` gives."""
+        return self.num_ceps + pitch.COLUMNS * self.pitch
 
     @property
     def frame_seconds(self) -> float:
@@ -75,9 +83,14 @@ class FrontEnd(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
             }[self.compensation]
         )
 
+    def analyze(self, samples: Floats) -> tuple[Floats, Floats]:
+        """(samples,) -> (frames, raw_dims) cepstra with any pitch, and (frames,) log energies."""
+        cepstra, log_energy = self.mfcc.with_energy(samples)
+        return np.hstack([cepstra, pitch.pitch(samples, self.mfcc)]) if self.pitch else cepstra, log_energy
+
     def complete(self, cepstra: Floats, speech: Flags) -> Floats:
-        """(frames, num_ceps) of speech and pauses, and which are speech -> (frames, dims)."""
-        statics = cepstra if self.keep_c0 else cepstra[:, 1:]
+        """(frames, raw_dims) of speech and pauses, and which are speech -> (frames, dims)."""
+        statics = cepstra[:, int(not self.keep_c0) : self.num_ceps]
         match self.compensation:
             case "recording":
                 statics = compensation.cms(statics, speech=speech, normalize_variance=self.normalize_variance)
@@ -89,6 +102,8 @@ class FrontEnd(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
                 statics = compensation.fir(statics, self.fir_taps)
             case "warp":
                 statics = compensation.warp(statics, self.window)
+        if self.pitch:
+            statics = np.hstack([statics, cepstra[:, self.num_ceps :]])
         return deltas.add_deltas(statics, self.delta_order)
 
 

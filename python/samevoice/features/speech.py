@@ -26,7 +26,7 @@ class Speech(NamedTuple):
     positions: NDArray[np.int64]
     """(frames,): each one's index among all frames of the recording."""
     cepstra: Floats
-    """(frames, num_ceps) before compensation. They keep the channel, which tells a call's sides apart."""
+    """(frames, raw dims) before compensation. They keep the channel, which tells a call's sides apart."""
 
     def select(self, rows: slice | Flags) -> "Speech":
         return Speech(self.frames[rows], self.positions[rows], self.cepstra[rows])
@@ -51,7 +51,7 @@ class SpeechExtractor:
         """Take the next samples, at the front end's rate."""
         mfcc = self._front_end.mfcc
         samples = np.concatenate([self._samples, samples]) if len(self._samples) else samples
-        cepstra, log_energy = mfcc.with_energy(samples)
+        cepstra, log_energy = self._front_end.analyze(samples)
         self._samples = samples[len(cepstra) * mfcc.shift_samples :].copy()
         if len(cepstra):
             self._blocks.append((cepstra, log_energy, self.frames_seen + np.arange(len(cepstra))))
@@ -111,7 +111,7 @@ class SpeechExtractor:
 
     def _nothing(self) -> Speech:
         frames, cepstra = (
-            np.empty((0, width), np.float32) for width in (self._front_end.dims, self._front_end.num_ceps)
+            np.empty((0, width), np.float32) for width in (self._front_end.dims, self._front_end.raw_dims)
         )
         return Speech(frames, np.empty(0, np.int64), cepstra)
 

@@ -98,6 +98,42 @@ def add_deltas(frames, order):
     return np.hstack(parts)
 
 
+def with_pauses(speech, positions, longest=60):
+    before = np.maximum.accumulate(np.where(speech, positions, -np.inf))
+    after = np.minimum.accumulate(np.where(speech, positions, np.inf)[::-1])[::-1]
+    return after - before <= longest
+
+
+def speech_threshold(log_energy):
+    audible = log_energy > -15
+    if not audible.any():
+        return np.inf
+    peak, floor = np.sort(log_energy[audible])[-10:][0], np.quantile(log_energy[audible], 0.05, method="nearest")
+    loud = log_energy >= min(peak, max(peak - 5, (floor + peak) / 2))
+    stretches = with_pauses(loud, np.arange(len(loud)), 120) & audible
+    low, high = np.quantile(log_energy[stretches], [0.05, 0.95], method="nearest")
+    return max(low + 0.25 * (high - low), high - 8)
+
+
+def varies_like_speech(cepstra, log_energy, filters):
+    if len(log_energy) < 20:
+        return False
+    tracks = np.column_stack([log_energy, cepstra[:, 1:7]])[: len(log_energy) // 5 * 5]
+    low, high = np.quantile(tracks.reshape(-1, 5, tracks.shape[1]).mean(axis=1), [0.25, 0.75], axis=0, method="nearest")
+    shape = np.linalg.norm(high[1:] - low[1:]) / np.sqrt(filters)
+    return (
+        high[0] - low[0] > 0.45 and shape > 0.45 and np.quantile(abs(np.diff(log_energy)), 0.5, method="nearest") > 0.03
+    )
+
+
+def band_details(samples):
+    """For frames of 512 at 16 kHz: the products of the spectrum's detail at f and at 8 kHz - f."""
+    frames = samples[: len(samples) // 512 * 512].reshape(-1, 512).astype(np.float64)
+    power = abs(np.fft.rfft((frames - frames.mean(axis=1, keepdims=True)) * np.hanning(512) ** 0.85)) ** 2
+    low, high = (np.diff(side) / (side[:, 1:] + side[:, :-1]) for side in (power[:, 16:97], power[:, 240:159:-1]))
+    return np.stack([low * low, high * high, low * high], axis=2).sum(axis=1)
+
+
 def log_densities(model, frames):
     """(frames, components): log(weight · N(x))."""
     frames = np.asarray(frames, float)

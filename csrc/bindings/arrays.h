@@ -5,6 +5,8 @@
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
 
+#include <optional>
+
 #include "gmm/mixture.h"
 #include "runtime/dispatch.h"
 #include "runtime/error.h"
@@ -47,10 +49,23 @@ struct Output {
   Matrix<T> view;
 };
 
-// Calls `job` with the chosen instruction set's `Kernels`, and lets other Python threads run meanwhile.
+// Lets other Python threads run, unless the work is on so few values that it takes less time than waking one.
+class ReleaseIfLong {
+ public:
+  static constexpr size_t kManyValues = 50'000;
+
+  explicit ReleaseIfLong(size_t values) {
+    if (values >= kManyValues) release_.emplace();
+  }
+
+ private:
+  std::optional<py::gil_scoped_release> release_;
+};
+
+// Calls `job` with the chosen instruction set's `Kernels`.
 template <template <InstructionSet> class Kernels, class Job>
-auto run(Job&& job) {
-  const py::gil_scoped_release release;
+auto run(Job&& job, size_t values = ReleaseIfLong::kManyValues) {
+  const ReleaseIfLong release(values);
   return dispatch<Kernels>(job);
 }
 

@@ -1,6 +1,9 @@
 #include "bindings/arrays.h"
+#include "features/bandwidth.h"
 #include "features/filters.h"
 #include "features/mfcc.h"
+#include "features/recording_mean.h"
+#include "features/silence.h"
 #include "features/sliding_mean.h"
 #include "features/warping.h"
 
@@ -19,20 +22,40 @@ py::tuple mfcc(const MfccPlan& plan, const Array<float>& array) {
   return py::make_tuple(cepstra.array, energies.array);
 }
 
+Array<float> measure_band(const MfccPlan& plan, const Array<float>& array, size_t mirror) {
+  const auto samples = view_vector(array);
+  const Output<float> measures(plan.count_frames(samples.size()), kBandMeasures);
+  run<Bandwidth>([&](auto kernels) { kernels.measure(plan, samples, mirror, measures.view); });
+  return measures.array;
+}
+
+Array<float> recording_mean(const Array<float>& array, const Array<bool>& flags, bool normalize_variance) {
+  const Frames frames = view(array);
+  const auto counted = view_vector(flags);
+  const Output<float> result(frames.rows, frames.columns);
+  run<RecordingMean>(
+      [&](auto kernels) { kernels.subtract(frames, counted, normalize_variance, result.view); },
+      frames.flat().size());
+  return result.array;
+}
+
 Array<float> sliding_mean(const Array<float>& array, size_t window, bool normalize_variance) {
   const Frames frames = view(array);
   const Output<float> result(frames.rows, frames.columns);
-  run<SlidingMean>([&](auto kernels) { kernels.subtract(frames, window, normalize_variance, result.view); });
+  run<SlidingMean>([&](auto kernels) { kernels.subtract(frames, window, normalize_variance, result.view); },
+                   frames.flat().size());
   return result.array;
 }
 
 Array<float> filter(const Array<float>& array, const Array<float>& tap_array, float pole) {
   const Frames frames = view(array), taps = view(tap_array);
   const Output<float> result(frames.rows, frames.columns * taps.rows);
-  run<Filters>([&](auto kernels) {
-    kernels.apply_taps(frames, taps, result.view);
-    if (pole != 0) kernels.apply_pole(result.view, pole);
-  });
+  run<Filters>(
+      [&](auto kernels) {
+        kernels.apply_taps(frames, taps, result.view);
+        if (pole != 0) kernels.apply_pole(result.view, pole);
+      },
+      result.view.flat().size() * taps.columns / kWidestVector);
   return result.array;
 }
 
@@ -45,13 +68,38 @@ Array<float> warp(const Array<float>& array, const Array<float>& quantile_array)
   return result.array;
 }
 
+void bind_silence(py::module_& module) {
+  module.attr("DIGITAL_SILENCE") = kDigitalSilence;
+  module.def("speech_threshold", [](const Array<float>& array) {
+    const auto log_energies = view_vector(array);
+    const ReleaseIfLong release(log_energies.size());
+    return speech_threshold(log_energies);
+  });
+  module.def("with_pauses", [](const Array<bool>& speech, const Array<int64_t>& positions) {
+    const Output<bool> result(speech.size());
+    mark_with_pauses(view_vector(speech), view_vector(positions), result.view.flat());
+    return result.array;
+  });
+  module.def("varies_like_speech", [](const Array<float>& frames, const Array<float>& array, size_t filters) {
+    const Frames cepstra = view(frames);
+    const auto log_energies = view_vector(array);
+    const ReleaseIfLong release(cepstra.flat().size());
+    return varies_like_speech(cepstra, log_energies, filters);
+  });
+}
+
 }  // namespace
 
 void bind_features(py::module_& module) {
-  py::class_<MfccPlan>(module, "MfccPlan").def(py::init(&make_plan)).def("compute", mfcc);
+  py::class_<MfccPlan>(module, "MfccPlan")
+      .def(py::init(&make_plan))
+      .def("compute", mfcc)
+      .def("measure_band", measure_band);
+  module.def("recording_mean", recording_mean);
   module.def("sliding_mean", sliding_mean);
   module.def("filter", filter);
   module.def("warp", warp);
+  bind_silence(module);
 }
 
 }  // namespace samevoice

@@ -38,7 +38,7 @@ def test_sliding_cms_removes_any_channel(count, dims, window, channel):
     assert_allclose(sliding_cms(frames + channel, window), twins.sliding_cms(frames, window), atol=2e-4)
 
 
-def test_cms_takes_its_statistics_from_speech_alone():
+def test_cms_takes_its_statistics_from_speech_alone(instruction_set):
     frames = twins.noise(200, 5)
     speech = np.arange(200) % 3 == 0
     expected = frames - frames[speech].mean(axis=0)

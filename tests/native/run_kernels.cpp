@@ -6,12 +6,15 @@
 #include <fstream>
 #include <iostream>
 #include <map>
+#include <memory>
 #include <random>
 #include <string>
 
 #include "detection/bimodal.h"
+#include "features/bandwidth.h"
 #include "features/filters.h"
 #include "features/mfcc.h"
+#include "features/recording_mean.h"
 #include "features/sliding_mean.h"
 #include "features/warping.h"
 #include "fmllr/row_update.h"
@@ -66,10 +69,17 @@ void run_features(const Table<float>& frames, Results& results) {
   Table<float> cepstra(plan.count_frames(frames.size()), 13), energies(cepstra.in().rows, 1);
   Baseline<Mfcc>::compute(plan, frames, cepstra.out(), energies);
   results["cepstra"] = cepstra, results["energies"] = energies;
+  Table<float> measures(energies.size(), kBandMeasures);
+  Baseline<Bandwidth>::measure(plan, frames, plan.bins, measures.out());
+  results["band"] = measures;
 
   Table<float> output(kFrames, kDims);
   Baseline<SlidingMean>::subtract(frames.in(), 301, true, output.out());
   results["sliding_mean"] = output;
+  const auto counted = std::make_unique<bool[]>(kFrames);
+  std::fill_n(counted.get(), kFrames / 2, true);
+  Baseline<RecordingMean>::subtract(frames.in(), {counted.get(), kFrames}, true, output.out());
+  results["recording_mean"] = output;
   Baseline<Filters>::apply_taps(frames.in(), draw(1, 9).in(), output.out());
   Baseline<Filters>::apply_pole(output.out(), 0.9f);
   results["filters"] = output;

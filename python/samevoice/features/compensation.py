@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from samevoice import _core
 from samevoice.arrays import Floats, as_array, as_finite, as_finite_frames, as_frames
 from samevoice.counts import as_count
-from samevoice.errors import SamevoiceError, require_range
+from samevoice.errors import require_range
 
 
 def sliding_cms(frames: ArrayLike, window: int = 500, *, normalize_variance: bool = False) -> Floats:
@@ -25,16 +25,9 @@ def sliding_cms(frames: ArrayLike, window: int = 500, *, normalize_variance: boo
 
 def cms(frames: ArrayLike, *, speech: ArrayLike | None = None, normalize_variance: bool = False) -> Floats:
     """Subtract the mean of the whole recording, or of the frames that the flags in `speech` mark."""
-    frames = as_finite_frames(frames)
-    counted = frames if speech is None else frames[as_array(speech, np.bool_, (len(frames),), "speech")]
-    if len(counted) == 0:
-        raise SamevoiceError("speech must mark at least one frame")
-    mean = counted.mean(axis=0, dtype=np.float64).astype(np.float32)
-    result: Floats = frames - mean
-    if normalize_variance:
-        variance = np.square(counted - mean).mean(axis=0, dtype=np.float64)
-        result /= np.sqrt(np.maximum(variance, 1e-10), dtype=np.float32)
-    return result
+    frames = as_frames(frames)
+    counted = np.ones(len(frames), np.bool_) if speech is None else as_array(speech, np.bool_, (len(frames),), "speech")
+    return _core.recording_mean(frames, counted, normalize_variance)
 
 
 def rasta(frames: ArrayLike, pole: float = 0.98) -> Floats:

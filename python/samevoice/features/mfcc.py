@@ -45,7 +45,7 @@ class Mfcc:
         require_range("low_hz", self.low_hz, 0, self._top_hz - 1)
         require_range("preemphasis", self.preemphasis, 0, 1)
         require_range("lifter", self.lifter, 0, 1000)
-        _plan(self)
+        _ = self._kernel
 
     def __call__(self, samples: ArrayLike) -> Floats:
         """(samples,) as floats of full scale 1, or as int16 -> (whole frames, num_ceps)"""
@@ -59,7 +59,7 @@ class Mfcc:
             floats = floats / np.float32(32768)
         elif kind.kind != "f":
             raise SamevoiceError(f"samples must be floats of full scale 1, or int16, not {kind}")
-        cepstra, log_energy = _plan(self).compute(floats)
+        cepstra, log_energy = self._kernel.compute(floats)
         if self.use_energy:
             cepstra[:, 0] = log_energy
         return cepstra, log_energy
@@ -71,6 +71,14 @@ class Mfcc:
     @property
     def shift_samples(self) -> int:
         return int(self.sample_rate * self.shift_ms / 1000)
+
+    @property
+    def fft_size(self) -> int:
+        return 1 << (self.frame_samples - 1).bit_length()
+
+    @property
+    def _kernel(self) -> _core.MfccPlan:
+        return _plan(self)
 
     @property
     def _top_hz(self) -> float:
@@ -97,8 +105,7 @@ def _filters(mfcc: Mfcc) -> Doubles:
     def mel(hertz: ArrayLike) -> Doubles:
         return np.log1p(np.divide(hertz, 700), dtype=np.float64)
 
-    size = 1 << (mfcc.frame_samples - 1).bit_length()
-    bins = mel(np.arange(size // 2) * mfcc.sample_rate / size)
+    bins = mel(np.arange(mfcc.fft_size // 2) * mfcc.sample_rate / mfcc.fft_size)
     peaks, spacing = np.linspace(mel(mfcc.low_hz), mel(mfcc._top_hz), mfcc.num_filters + 2, retstep=True)
     filters: Doubles = np.maximum(1 - abs(bins - peaks[1:-1, None]) / spacing, 0)
     if not (filters.max(axis=1) > 1e-6).all():

@@ -1,3 +1,4 @@
+import os
 import shutil
 
 import numpy as np
@@ -109,3 +110,14 @@ def test_embeddings_are_those_that_are_scored(ivector_system, gmm_system, data):
     np.testing.assert_allclose(vectors["s0/1.wav"], entry.statistics["0/vector"], atol=1e-4)
     with pytest.raises(sv.SamevoiceError, match="no embeddings"):
         gmm_system.embed(data / "test")
+
+
+@pytest.mark.skipif(os.name == "nt", reason="needs a POSIX shell")
+def test_a_command_runs_once_and_only_if_allowed(gmm_system, data, tmp_path):
+    (tmp_path / "wav.scp").write_text(f"call echo >> {tmp_path}/runs; cat {data}/test/s1/1.wav |\n")
+    (tmp_path / "utt2spk").write_text("call s1\n")
+    with pytest.raises(sv.SamevoiceError, match="--allow-commands"):
+        gmm_system.score(data / "enroll", tmp_path)
+    scores = gmm_system.score(data / "enroll", tmp_path, allow_commands=True)
+    assert (tmp_path / "runs").read_text() == "\n"
+    assert scores["s1", "call"] == gmm_system.score(data / "enroll", data / "test")["s1", "s1/1.wav"]

@@ -14,6 +14,7 @@ from threadpoolctl import threadpool_limits
 from samevoice import _core
 from samevoice.errors import SamevoiceError, SamevoiceWarning
 from samevoice.features import FrontEnd
+from samevoice.io.commands import CommandAudio
 from samevoice.io.dataset import Dataset, DatasetSource, Utterance, as_dataset
 from samevoice.io.recording import Recording
 from samevoice.pipeline import cancellation
@@ -112,6 +113,9 @@ def tell(message: str) -> None:
 
 
 def _check(front_end: FrontEnd, utterance: Utterance) -> None:
-    utterance.audio.check()
-    if isinstance(utterance.audio, Recording) and utterance.audio.identity() is not None:  # else it is a command
-        require_rate(utterance.audio.name, utterance.audio.rate, front_end)
+    audio = utterance.audio
+    if isinstance(audio, CommandAudio):
+        return  # A look at its header would run it twice.
+    audio.check()
+    if isinstance(audio, Recording):
+        require_rate(audio.name, audio.rate, front_end)

@@ -64,6 +64,11 @@ class FrontEnd(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
         return self.num_ceps + pitch.COLUMNS * self.pitch
 
     @property
+    def centered_columns(self) -> Flags:
+        """(dims,): those whose mean over a recording is taken out."""
+        return np.arange(self.dims) < (self.num_ceps - (not self.keep_c0)) * (self.compensation == "recording")
+
+    @property
     def frame_seconds(self) -> float:
         """The time from one frame to the next."""
         return self.mfcc.shift_samples / self.sample_rate

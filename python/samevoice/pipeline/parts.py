@@ -8,6 +8,7 @@ from typing import NamedTuple, get_args
 import msgspec
 import numpy as np
 
+from samevoice.arrays import Doubles
 from samevoice.backend import Calibration
 from samevoice.backend.normalization import Norm
 from samevoice.errors import SamevoiceError
@@ -30,6 +31,8 @@ class Adaptation(NamedTuple):
     """The same kind of fit to normal speech, which the transform has to beat to be chosen."""
     head_start: float = 0.0
     """What the transform is credited with in that contest, for each frame."""
+    cue: Doubles | None = None
+    """Weights on `transforms.dynamics`, trained to tell this kind of speech. They take the contest's place."""
 
 
 class Task(NamedTuple):

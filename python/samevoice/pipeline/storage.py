@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from samevoice.arrays import Arrays, as_array, as_finite, under, with_prefix
+from samevoice.arrays import Arrays, Doubles, as_array, as_finite, under, with_prefix
 from samevoice.backend import Calibration, CohortLabels
 from samevoice.errors import SamevoiceError
 from samevoice.fmllr import Transform
@@ -48,6 +48,9 @@ def save_system(parts: Parts, path: str | os.PathLike[str]) -> None:
     for group, members in groups.items():
         for index, member in enumerate(members):
             arrays |= with_prefix(f"{group}/{index}", member.arrays())
+    arrays |= {
+        f"cues/{index}": each.cue for index, each in enumerate(parts.transforms.values()) if each.cue is not None
+    }
     cohort = parts.branches[0].cohort
     header = _Header(
         recipe=parts.recipe.table(),
@@ -87,7 +90,10 @@ def load_system(path: str | os.PathLike[str], name: str) -> Parts:
             background=Gmm.from_arrays(under("background", arrays)),
             usual_fit=Transform.from_arrays(under("usual_fit", arrays)),
             handsets=group("handsets", header.handsets, Gmm),
-            transforms={key[0]: Adaptation(transforms[key], rivals[key], key[1]) for key in header.transforms},
+            transforms={
+                key[0]: Adaptation(transforms[key], rivals[key], key[1], _cue(arrays, index, recipe.front_end.dims))
+                for index, key in enumerate(header.transforms)
+            },
             calibrations=group("calibrations", header.calibrations, Calibration),
             speakers=header.speakers,
             notes=header.notes,
@@ -107,6 +113,11 @@ def contents_of(path: str | os.PathLike[str]) -> Iterator[None]:
     except (msgspec.ValidationError, KeyError, TypeError, ValueError) as error:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else error
         raise SamevoiceError(f"{path}: is damaged ({cause}); copy or make it again") from error
+
+
+def _cue(arrays: Arrays, index: int, dims: int) -> Doubles | None:
+    cue = arrays.get(f"cues/{index}")
+    return None if cue is None else as_finite(cue, np.float64, (2 * dims + 1,), "a transform's cue")
 
 
 def _cohort(arrays: Arrays, labels: CohortLabels, scorer: Scorer) -> Cohort:

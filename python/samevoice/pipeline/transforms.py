@@ -8,8 +8,10 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Self
 
+import numpy as np
+
 from samevoice import fmllr
-from samevoice.arrays import Floats
+from samevoice.arrays import Doubles, Floats
 from samevoice.errors import SamevoiceError
 from samevoice.gmm import Gmm
 from samevoice.pipeline.parts import Adaptation, Parts
@@ -66,7 +68,16 @@ def with_head_start(adaptation: Adaptation, model: Gmm, speech: "Corpus") -> Ada
     return adaptation._replace(head_start=_HEAD_START * max(sum(leads) / len(leads), 0))
 
 
+def dynamics(frames: Floats) -> Doubles:
+    """-> (2 · dims + 1,): the log power of each feature and of its change from frame to frame, then 1."""
+    changes = np.diff(frames, axis=0, prepend=frames[:1])
+    powers = [np.square(each).mean(axis=0, dtype=np.float64) for each in (frames, changes)]
+    return np.append(np.log(np.concatenate(powers) + 1e-9), 1)
+
+
 def _lead(model: Gmm, adaptation: Adaptation, frames: Floats) -> float:
+    if adaptation.cue is not None:
+        return float(dynamics(frames) @ adaptation.cue)
     judged = frames[:: -(-len(frames) // _JUDGED_FRAMES)]
     own, rival = (
         float(model.log_likelihood(transform(judged)).mean()) + transform.log_jacobian

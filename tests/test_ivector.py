@@ -86,10 +86,10 @@ def test_training_finds_the_subspace_and_standardizes_the_vectors():
     assert shares == pytest.approx(np.arange(1, 11) / 10)
 
 
-def test_training_gives_one_result_whether_or_not_the_statistics_fit_in_memory(monkeypatch):
-    held = ivector.train(UBM, UTTERANCES, 3, iterations=2)
-    monkeypatch.setattr(ivector, "_HELD_BYTES", 0)
-    assert_allclose(ivector.train(UBM, UTTERANCES, 3, iterations=2).loadings, held.loadings, atol=1e-5)
+def test_training_gives_one_result_however_the_utterances_are_chunked(monkeypatch):
+    whole = ivector.train(UBM, UTTERANCES, 3, iterations=2)
+    monkeypatch.setattr("samevoice.training_data.CHUNK_FRAMES", 1)
+    assert_allclose(ivector.train(UBM, UTTERANCES, 3, iterations=2).loadings, whole.loadings, atol=1e-5)
 
 
 def test_a_component_that_no_frame_chose_gets_no_loadings():

@@ -26,8 +26,6 @@ from samevoice.training_data import Additive, Chunk, Source, add_up, utterance_s
 HIGHEST_RANK = 1000
 _BATCH = 256
 """Utterances in one matrix product, or components in one update."""
-_HELD_BYTES = 768 << 20
-"""Training keeps the utterances' statistics between iterations if they fit in this, and else aligns again."""
 
 _FEWEST_FRAMES = 1e-3
 """A component that has seen less does not move with w."""
@@ -180,45 +178,23 @@ def train(
     noise *= 0.1 * np.sqrt(ubm.variances / rank)[:, :, None]
     extractor = Extractor(ubm, noise)
     del noise
-    accumulate = _e_step(ubm, source)
+    # Aligning the frames costs more than the rest of an iteration, so it is done once.
+    aligned = source.summarized(partial(_align, ubm))
     for iteration in range(iterations):
-        extractor = update(ubm, accumulate(extractor))
+        extractor = update(ubm, aligned.add_over_chunks(partial(_accumulate_aligned, extractor)))
         report((iteration + 1) / iterations)
     return extractor
 
 
-@dataclass(frozen=True, eq=False)
-class _Count(Additive):
-    utterances: int
+def _align(ubm: gmm.Gmm, frames: Floats) -> Floats:
+    """-> one row: n, then f."""
+    return np.hstack(next(_batches(ubm, [frames])))
 
 
-@dataclass(frozen=True, eq=False)
-class _Held(Additive):
-    batches: tuple[_Batch, ...]
-    grows_with_the_data = True
-
-    def __add__(self, other: Self) -> Self:
-        return type(self)(self.batches + other.batches)
-
-
-def _e_step(ubm: gmm.Gmm, source: Source) -> Callable[[Extractor], Statistics]:
-    """Aligning the frames costs more than the rest of an iteration, so do it once if memory allows."""
-    if source.add_over_chunks(_count_chunk).utterances * (ubm.means.nbytes + ubm.weights.nbytes) > _HELD_BYTES:
-        return lambda extractor: source.add_over_chunks(partial(_accumulate_chunk, extractor))
-    held = source.add_over_chunks(partial(_hold_chunk, ubm))
-    return lambda extractor: add_up(map(extractor._accumulate_batch, held.batches))
-
-
-def _count_chunk(chunk: Chunk) -> _Count:
-    return _Count(len(chunk.lengths))
-
-
-def _hold_chunk(ubm: gmm.Gmm, chunk: Chunk) -> _Held:
-    return _Held(tuple(_batches(ubm, chunk.utterances())))
-
-
-def _accumulate_chunk(extractor: Extractor, chunk: Chunk) -> Statistics:
-    return extractor.accumulate(chunk.utterances())
+def _accumulate_aligned(extractor: Extractor, chunk: Chunk) -> Statistics:
+    size = extractor.ubm.num_components
+    batches = np.split(chunk.frames, range(_BATCH, len(chunk.frames), _BATCH))
+    return add_up(extractor._accumulate_batch((rows[:, :size], rows[:, size:])) for rows in batches)
 
 
 def _batches(ubm: gmm.Gmm, utterances: Iterable[ArrayLike | gmm.Statistics]) -> Iterator[_Batch]:

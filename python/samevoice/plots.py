@@ -4,6 +4,7 @@ Nothing here uses pyplot, so it needs no display and changes no global setting.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
+from typing import Literal
 
 import numpy as np
 from matplotlib.artist import Artist
@@ -47,7 +48,7 @@ def det(curves: Mapping[str, DetCurve], title: str | None = None) -> Figure:
         entries[f"{name} (EER {eer:.2%})"] = line
     # The legend goes on the side of the curves that has more room.
     low, best, worst, high = _probit([ticks[0], min(eers.values()), max(eers.values()), ticks[-1]])
-    corner = "lower left" if best - low > high - worst else "upper right"
+    corner: Literal["lower left", "upper right"] = "lower left" if best - low > high - worst else "upper right"
     legend = axes.legend(entries.values(), [""] * len(entries), loc=corner, fontsize="small")
     _name_entries(legend, entries)
     return figure

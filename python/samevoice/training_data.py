@@ -4,7 +4,7 @@ import dataclasses
 import operator
 from collections.abc import Callable, Iterable, Sequence
 from functools import reduce
-from typing import ClassVar, NamedTuple, Protocol, Self, TypeVar, runtime_checkable
+from typing import NamedTuple, Protocol, Self, TypeVar, runtime_checkable
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -19,8 +19,6 @@ CHUNK_FRAMES = 1 << 17
 @dataclasses.dataclass(frozen=True, eq=False)
 class Additive:
     """Statistics whose fields add: those of two sets of frames, added, are those of both."""
-
-    grows_with_the_data: ClassVar[bool] = False
 
     def __add__(self, other: Self) -> Self:
         mine, theirs = ([getattr(side, field.name) for field in dataclasses.fields(self)] for side in (self, other))
@@ -58,6 +56,9 @@ class Source(Protocol):
 
     def add_over_chunks(self, job: Callable[[Chunk], Total]) -> Total: ...
 
+    def summarized(self, summarize: Callable[[Floats], Floats]) -> "Source":
+        """The source with each utterance's frames replaced by one row, which is computed once."""
+
 
 class InMemory:
     """A source for arrays that the caller already has."""
@@ -67,6 +68,10 @@ class InMemory:
 
     def add_over_chunks(self, job: Callable[[Chunk], Total]) -> Total:
         return add_up(map(job, self._chunks))
+
+    def summarized(self, summarize: Callable[[Floats], Floats]) -> "InMemory":
+        rows = (np.concatenate([summarize(frames) for frames in chunk.utterances()]) for chunk in self._chunks)
+        return InMemory(Chunk(each, [1] * len(each)) for each in rows)
 
 
 def frame_source(data: ArrayLike | Source) -> Source:

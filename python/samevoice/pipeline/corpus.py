@@ -143,6 +143,11 @@ class Corpus:
             parts.append((shard, kept))
         return type(self)(self.name, self.job, self._journal, parts)
 
+    def summarized(self, summarize: Callable[[Floats], Floats]) -> Self:
+        corpus = self.derive(change=summarize).expecting(self._statistics_bytes)
+        corpus._parts = [(shard, [(*piece[:2], 1) for piece in pieces]) for shard, pieces in corpus._parts]
+        return corpus
+
     def of_first_speakers(self, pieces: int) -> Self:
         """Whole speakers, until they have this many pieces between them."""
         counts = Counter(utterance.speaker for utterance in self.utterances)

@@ -48,8 +48,6 @@ class Journal:
             values = {name: array if array.ndim else array.item() for name, array in arrays.items()}
             return cast(Total, kinds[header["kind"]](**values))
         total = run()
-        if total.grows_with_the_data:
-            return total
         self._folder.mkdir(mode=0o700, exist_ok=True)
         arrays = {field.name: np.asarray(getattr(total, field.name)) for field in dataclasses.fields(total)}
         write_container(path, "journal", {"kind": _name(type(total))}, arrays)

@@ -2,13 +2,14 @@
 
     python bench/build_bundled.py LibriSpeech [-o FOLDER] [--only telephone-1]
 
-A calibration needs speakers that the scorer has never heard. So each subset with several chapters for each
-speaker is held out in turn, and the scores of those trials calibrate the system that is trained on everything.
+A calibration needs speakers that the scorer has never heard. So the speakers of each subset but the cohort's are
+held out in turn, and the scores of their trials calibrate the system that is trained on everything.
 See docs/model-card.md.
 """
 
 import argparse
 import dataclasses
+import math
 import sys
 import time
 import warnings
@@ -19,7 +20,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bundling import scenes
+from bundling import scenes, slowing
 from samevoice import Dataset, Recipe, SamevoiceError, SamevoiceWarning
 from samevoice.arrays import Flags
 from samevoice.backend import Calibration
@@ -29,20 +30,31 @@ from samevoice.pipeline.panel import Scored
 from samevoice.pipeline.parts import Parts
 
 COHORT_SUBSET = "train-clean-100"
-HELD_OUT_SUBSETS = ("dev-other", "test-other")
-SUBSETS = (COHORT_SUBSET, "train-clean-5", *HELD_OUT_SUBSETS)
+HELD_OUT_SUBSETS = ("dev-other", "test-other", "train-clean-5")
+SUBSETS = (COHORT_SUBSET, *HELD_OUT_SUBSETS)
 """Never dev-clean, on which the systems are measured."""
+SLOWED_RECORDINGS = 600
 
 
 class Bundle(NamedTuple):
     recipe: str
-    conditions: tuple[scenes.Conditions, ...]
-    """Every held-out speaker is recorded once for each entry."""
+    alone: Mapping[scenes.Conditions, float]
+    """How many times every held-out speaker is recorded so. A fraction keeps that share of one round's trials."""
+    in_pairs: Mapping[scenes.Conditions, float]
+    """The same, in conversation."""
 
 
 BUNDLES = {
-    "telephone-1": Bundle("telephone", (scenes.own_lines,) * 3),
-    "wideband-1": Bundle("wideband", (scenes.as_recorded, scenes.own_rooms, scenes.one_room)),
+    "telephone-1": Bundle(
+        "telephone",
+        {scenes.own_lines: 3, scenes.some_on_lines: 1, scenes.as_recorded: 1, scenes.one_room: 1 / 4},
+        {scenes.own_lines: 2, scenes.some_on_lines: 1, scenes.one_room: 1 / 6},
+    ),
+    "wideband-1": Bundle(
+        "wideband",
+        {scenes.as_recorded: 4, scenes.one_room: 2, scenes.own_rooms: 1},
+        {scenes.as_recorded: 2, scenes.one_room: 1},
+    ),
 }
 
 Outcome = tuple[Scored, Flags]
@@ -71,31 +83,45 @@ def main() -> None:
 
 def build(name: str, subsets: Mapping[str, Dataset], job: Job) -> Parts:
     bundle, outcomes = BUNDLES[name], defaultdict(list)
-    for held_out, parts in fit_each(Recipe.load(bundle.recipe), subsets, job):
+    everything = Dataset({each.id: each for subset in subsets.values() for each in subset}.values(), "LibriSpeech")
+    for held_out, parts in fit_each(Recipe.load(bundle.recipe), everything, subsets, job):
         say(f"{name}: trained on {f'all but {held_out}' if held_out else 'everything'}")
         if held_out is None:
             break
-        voices, rng = scenes.read_voices(subsets[held_out]), np.random.default_rng(SUBSETS.index(held_out))
-        for two_speaker in (False, True):
-            for conditions in bundle.conditions:
-                drawn = scenes.draw(voices, conditions, two_speaker, rng)
-                outcomes[two_speaker] += [score(parts, scene, two_speaker, job) for scene in drawn]
+        unheard, rng = subsets[held_out].by_speaker(), np.random.default_rng(SUBSETS.index(held_out))
+        voices = scenes.read_voices(each for each in everything if each.speaker in unheard)
+        for two_speaker, kinds in ((False, bundle.alone), (True, bundle.in_pairs)):
+            for conditions, rounds in kinds.items():
+                kept = slice(None, None, math.ceil(1 / rounds))
+                for _ in range(math.ceil(rounds)):
+                    for scene in scenes.draw(voices, conditions, two_speaker, rng):
+                        scored, is_target = score(parts, scene, two_speaker, job)
+                        outcomes[two_speaker].append((scored.pick(kept), is_target[kept]))
     calibrations = {parts.method({}, two_speaker).task: calibrate(own) for two_speaker, own in outcomes.items()}
     # LibriSpeech's speakers are bare numbers, which would be taken for those of any other corpus.
     speakers = {role: tuple(f"LibriSpeech {each}" for each in own) for role, own in parts.speakers.items()}
-    return dataclasses.replace(parts, calibrations=calibrations, speakers=speakers)
+    parts = dataclasses.replace(parts, calibrations=calibrations, speakers=speakers)
+    if parts.recipe.transform == "auto":
+        slow = slowing.learn(
+            parts.front_end, augmentation.choose(everything, SLOWED_RECORDINGS), np.random.default_rng(0)
+        )
+        parts = dataclasses.replace(parts, transforms={"slow": slow})
+    return parts
 
 
-def fit_each(recipe: Recipe, subsets: Mapping[str, Dataset], job: Job) -> Iterator[tuple[str | None, Parts]]:
+def fit_each(
+    recipe: Recipe, everything: Dataset, subsets: Mapping[str, Dataset], job: Job
+) -> Iterator[tuple[str | None, Parts]]:
     """Yield a system without each held-out subset, then one with all. The features are extracted once."""
-    everything = Dataset({each.id: each for subset in subsets.values() for each in subset}.values(), "LibriSpeech")
     corpus = training.extract(recipe, "training", augmentation.choose(everything, recipe.augment.most_recordings), job)
     members = [own[0] for own in subsets[COHORT_SUBSET].by_speaker().values()][: recipe.cohort.size]
     cohort = training.extract(recipe, "cohort", Dataset(members), job)
     for held_out in (*HELD_OUT_SUBSETS, None):
         barred = subsets[held_out].by_speaker() if held_out else {}
-        rest = corpus.derive(lambda utterance, barred=barred: utterance.speaker not in barred)
-        yield held_out, training.fit(recipe, {"training": rest, "cohort": cohort})
+        rest = [
+            each.derive(lambda utterance, barred=barred: utterance.speaker not in barred) for each in (corpus, cohort)
+        ]
+        yield held_out, training.fit(recipe, {"training": rest[0], "cohort": rest[1]})
 
 
 def score(parts: Parts, scene: scenes.Scene, two_speaker: bool, job: Job) -> Outcome:
@@ -108,7 +134,7 @@ def score(parts: Parts, scene: scenes.Scene, two_speaker: bool, job: Job) -> Out
 def calibrate(outcomes: Iterable[Outcome]) -> Calibration:
     runs, labels = zip(*outcomes, strict=True)
     scored = Scored.join(runs)
-    return Calibration.train(scored.terms, np.concatenate(labels), scored.seconds)
+    return Calibration.train(scored.terms, np.concatenate(labels), scored.seconds, scored.qualities)
 
 
 def say(message: str) -> None:

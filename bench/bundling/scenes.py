@@ -1,13 +1,13 @@
 """Calibration trials. A scene is a few people of one sex, recorded under one kind of conditions."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from experiments.corpus import RATE, Chapter
-from samevoice import Audio, Dataset, Trials, Utterance, augment
+from samevoice import Audio, Trials, Utterance, augment
 from samevoice.arrays import Floats
 from samevoice.io.pairs import Pairs
 
@@ -16,6 +16,7 @@ Conditions = Callable[[np.random.Generator], Channel]
 """Draws what a scene's recordings have in common."""
 
 CHAPTER_SECONDS = 120
+_SHORTEST_CHAPTER_SECONDS = 10
 _SPEAKERS = 8
 _TESTS_IN_A_CHAPTER = 3
 _ENROLLMENT_SECONDS = (4, 100)
@@ -38,13 +39,13 @@ class Scene(NamedTuple):
     trials: Trials
 
 
-def read_voices(data: Dataset) -> list[Voice]:
+def read_voices(data: Iterable[Utterance]) -> list[Voice]:
     files: dict[tuple[str, str], list[Utterance]] = {}
     for utterance in data:
         files.setdefault((utterance.speaker, utterance.session or ""), []).append(utterance)
     chapters = [Chapter(speaker, name, own, CHAPTER_SECONDS) for (speaker, name), own in files.items()]
     voices = [Voice(chapter, chapter.read()) for chapter in chapters]
-    return [voice for voice in voices if len(voice.samples) >= _TEST_SECONDS[1] * RATE]
+    return [voice for voice in voices if len(voice.samples) >= _SHORTEST_CHAPTER_SECONDS * RATE]
 
 
 def draw(
@@ -68,8 +69,8 @@ def own_rooms(rng: np.random.Generator) -> Channel:
 
 def one_room(rng: np.random.Generator) -> Channel:
     """One microphone, usually in one room, usually over one kind of noise."""
-    microphone, room = rng.integers(1 << 32), augment.Room.draw(RATE, rng) if rng.random() < 0.7 else None
-    snr_db, slope_db = rng.uniform(10, 35), rng.uniform(-6, 0)
+    room = augment.Room.draw(RATE, rng, direct_db=rng.uniform(0, 12)) if rng.random() < 0.7 else None
+    microphone, snr_db, slope_db = rng.integers(1 << 32), rng.uniform(14, 35), rng.uniform(-6, 0)
 
     def record(samples: Floats) -> Audio:
         samples = augment.microphone(room(samples) if room else samples, RATE, np.random.default_rng(microphone))
@@ -84,6 +85,11 @@ def own_lines(rng: np.random.Generator) -> Channel:
         return Audio(call, augment.TELEPHONE_RATE)
 
     return record
+
+
+def some_on_lines(rng: np.random.Generator) -> Channel:
+    """As when a person enrolls at a microphone, and then calls."""
+    return lambda samples: (own_lines if rng.random() < 0.5 else as_recorded)(rng)(samples)
 
 
 def _handset(rng: np.random.Generator) -> augment.Handset:
@@ -120,9 +126,9 @@ def _scene(present: Sequence[Voice], partners: Sequence[Voice], record: Channel,
 def _conversation(pair: Sequence[Voice], record: Channel, rng: np.random.Generator) -> Audio:
     seconds, share = _duration(_CALL_SECONDS, rng), rng.uniform(0.3, 0.7)
     sides = [record(voice.excerpt(seconds * own, rng)) for voice, own in zip(pair, (share, 1 - share), strict=True)]
-    lengths = [side.seconds for side in sides]
-    call = augment.call([side.samples for side in sides], sides[0].rate, rng, sum(lengths) - 0.1, lengths)
-    return Audio(call.samples, sides[0].rate)
+    lengths, rate = [side.seconds for side in sides], min(side.rate for side in sides)
+    tracks = [np.concatenate(list(side.blocks(rate))) for side in sides]
+    return Audio(augment.call(tracks, rate, rng, sum(lengths) - 0.1, lengths).samples, rate)
 
 
 def _duration(limits: tuple[float, float], rng: np.random.Generator) -> float:

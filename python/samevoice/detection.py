@@ -1,14 +1,17 @@
 """Finding a target among several speakers, from scores over time."""
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike
 
 from samevoice import _core
-from samevoice.arrays import Floats, Indices, as_array, as_finite_frames
+from samevoice.arrays import Doubles, Flags, Floats, Indices, as_array, as_finite_frames
 from samevoice.errors import require_range
 
 _WORD_FRAMES = 40
 _SMOOTHING_FRAMES = 80
+_EDGE_FRAMES = 60
+_REFINEMENTS = 5
 _BANDWIDTH = 0.33
 """Of the distance between two steps, as a share of the spread of all."""
 
@@ -42,29 +45,32 @@ def similar_steps(cepstra: ArrayLike, sounds: ArrayLike, step: int) -> Floats:
         cepstra: (frames, dims) before channel compensation, since each side's channel is a clue too.
         sounds: (frames,) a label for the kind of sound in each frame, such as a mixture's best component.
     """
-    require_range("step", step, 1)
-    frames = as_finite_frames(cepstra).astype(np.float64)
-    labels = np.unique(as_array(sounds, np.int64, (len(frames),), "sounds"), return_inverse=True)[1]
-    frames -= frames.mean(axis=0)
-    usual = np.column_stack([np.bincount(labels, column) for column in frames.T]) / (np.bincount(labels) + 3)[:, None]
-    residuals = np.add.reduceat(frames - usual[labels], np.arange(0, len(frames), step))
-
-    # What changes from one moment to the next is the words; what stays is the source.
-    lag, reach = max(_WORD_FRAMES // step, 1), max(_SMOOTHING_FRAMES / step, 1)
-    changes = residuals[lag:] - residuals[:-lag]
-    if len(changes) <= frames.shape[1] or not changes.any():
+    residuals = _residuals(cepstra, sounds, step)
+    if (white := _whitened(residuals, step)) is None:
         return np.ones((len(residuals), len(residuals)), np.float32)
-    variances, axes = np.linalg.eigh(changes.T @ changes)
-    order = np.arange(len(residuals))
-    taper = np.maximum(1 - abs(order[:, None] - order) / reach, 0)
-    slow = taper @ residuals @ axes / np.sqrt(variances + 1e-6 * variances[-1]) / taper.sum(axis=1, keepdims=True)
-
-    # Squaring each direction's strength lets the few that part the sources outweigh the noise.
-    directions, strengths, _ = np.linalg.svd(slow - slow.mean(axis=0), full_matrices=False)
-    places = directions * strengths**2
+    places = _places(_smoothed(white, _SMOOTHING_FRAMES / step))
     squares = np.square(places).sum(axis=1)
     distances = (squares[:, None] + squares - 2 * places @ places.T) / squares.mean()
     return np.asarray(np.exp(-np.minimum(distances / (2 * _BANDWIDTH**2), 30)), np.float32)
+
+
+def two_sources(cepstra: ArrayLike, sounds: ArrayLike, step: int) -> Flags:
+    """-> (frames,): part the frames in two, by runs of `step`. The arguments are those of `similar_steps`.
+
+    One person alone is parted too, by whatever varies most. Too little speech is all False.
+    """
+    residuals = _residuals(cepstra, sounds, step)
+    sides = np.zeros(len(residuals), np.bool_)
+    if (white := _whitened(residuals, step)) is not None:
+        sides = _places(_smoothed(white, _SMOOTHING_FRAMES / step))[:, 0] > 0
+        # Two-means. Once the direction is known, less smoothing will do, which sharpens the turns' edges.
+        sharp = _smoothed(white, _EDGE_FRAMES / step)
+        for _ in range(_REFINEMENTS):
+            if sides.all() or not sides.any():
+                break
+            first, second = white[sides].mean(axis=0), white[~sides].mean(axis=0)
+            sides = (sharp - (first + second) / 2) @ (first - second) > 0
+    return np.repeat(sides, step)[: len(np.asarray(sounds))]
 
 
 def regions(positions: ArrayLike, longest_gap: int) -> Indices:
@@ -74,3 +80,38 @@ def regions(positions: ArrayLike, longest_gap: int) -> Indices:
         return np.empty((0, 2), np.int32)
     breaks = np.flatnonzero(np.diff(frames) > longest_gap + 1)
     return np.column_stack([frames[np.r_[0, breaks + 1]], frames[np.r_[breaks, -1]] + 1])
+
+
+def _residuals(cepstra: ArrayLike, sounds: ArrayLike, step: int) -> Doubles:
+    """-> (steps, dims): how far each step's frames lie from what is usual for their sounds in this recording."""
+    require_range("step", step, 1)
+    frames = as_finite_frames(cepstra).astype(np.float64)
+    labels = np.unique(as_array(sounds, np.int64, (len(frames),), "sounds"), return_inverse=True)[1]
+    frames -= frames.mean(axis=0)
+    usual = np.column_stack([np.bincount(labels, column) for column in frames.T]) / (np.bincount(labels) + 3)[:, None]
+    return np.add.reduceat(frames - usual[labels], np.arange(0, len(frames), step))
+
+
+def _whitened(residuals: Doubles, step: int) -> Doubles | None:
+    """What changes from one moment to the next is the words, so it is the noise. What stays is the source."""
+    lag = max(_WORD_FRAMES // step, 1)
+    changes = residuals[lag:] - residuals[:-lag]
+    if len(changes) <= residuals.shape[1] or not changes.any():
+        return None
+    variances, axes = np.linalg.eigh(changes.T @ changes)
+    return np.asarray(residuals @ axes / np.sqrt(variances + 1e-6 * variances[-1]))
+
+
+def _smoothed(rows: Doubles, reach: float) -> Doubles:
+    """A triangular moving average."""
+    side = int(reach)
+    taper = 1 - abs(np.arange(-side, side + 1)) / max(reach, 1)
+    padded = np.pad(np.column_stack([rows, np.ones(len(rows))]), ((side, side), (0, 0)))
+    sums = sliding_window_view(padded, len(taper), axis=0) @ taper
+    return np.asarray(sums[:, :-1] / sums[:, -1:])
+
+
+def _places(rows: Doubles) -> Doubles:
+    """Squaring each direction's strength lets the few that part the sources outweigh the noise."""
+    directions, strengths, _ = np.linalg.svd(rows - rows.mean(axis=0), full_matrices=False)
+    return np.asarray(directions * strengths**2)

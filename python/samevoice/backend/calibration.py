@@ -1,9 +1,14 @@
 """Calibration and fusion: from one or more scores to a likelihood ratio, by logistic regression.
 
-Less speech makes a score less telling, so both the slope and the offset depend on the durations.
+Less speech makes a score less telling, so both the slope and the offset depend on the durations. The offset also
+depends on any measures of quality.
+
+A well-calibrated ratio does not fix the false-accept rate: strangers reach a given ratio more often in a bad room
+than in a good one. So the threshold for a rate moves with the same conditions, by quantile regression.
 """
 
 from dataclasses import dataclass, fields
+from itertools import pairwise
 from typing import Self
 
 import numpy as np
@@ -18,39 +23,58 @@ _RIDGE = 1.0
 """In trials, on standardized terms. It keeps the weights finite when the classes do not overlap."""
 _TAIL_TRIALS = 10
 """A false-accept rate is read from the data as long as this many trials lie above its threshold."""
+_MOVING_RATE = 0.01
+"""The threshold follows the conditions as the one for this rate does. A rarer one would rest on too few trials."""
+_BENDS = (0.3, 0.65)
+"""Quantiles of a quality. It has no effect below the first, and a straight one from each on."""
+_MARGIN = 0.25
+"""How far a quality may lie below all that were seen, as a share of their range, and still be familiar."""
 
 
 @dataclass(frozen=True, eq=False)
 class Calibration:
-    """Maps trials to natural-log likelihood ratios. A trial is given by
+    """Maps trials to natural-log likelihood ratios, and to decisions at a false-accept rate. Trials are given by
 
-    scores: (trials,) or, to fuse several, (trials, scores). Further measures of quality can be among them.
-    seconds: (trials, 2): the speech in the enrollment and in the test. Leave it out always, or never.
+    scores: (trials,) or, to fuse several, (trials, scores).
+    seconds: (trials, 2): the speech in the enrollment and in the test.
+    qualities: (trials, qualities): measures whose high values make strangers sound alike.
+
+    Leave out `seconds` or `qualities` always, or never.
 
     Attributes:
         weights: (terms,), the offset last.
+        lifts: (conditions,): how the threshold moves with the terms that hold no score.
         seconds_range: the least and most speech that was seen, (2, 2). Nothing is extrapolated past it.
+        knots: (4, qualities): the lowest value seen, the two bends and the highest.
         bounds: the lowest and highest ratio that the data can support.
-        rates, thresholds: falling false-accept rates, and the unbounded ratio that gives each.
+        rates, thresholds: falling false-accept rates, and the threshold that gives each, before it is lifted.
     """
 
     weights: Doubles
+    lifts: Doubles
     seconds_range: Doubles
+    knots: Doubles
     bounds: Doubles
     rates: Doubles
     thresholds: Doubles
 
     def __post_init__(self) -> None:
-        size = max(np.size(self.rates), 2)
-        shapes = {"weights": (None,), "seconds_range": (2, 2), "bounds": (2,)}
-        for name, shape in (shapes | {"rates": (size,), "thresholds": (size,)}).items():
+        size, conditions = max(np.size(self.rates), 2), np.size(self.knots) // 2 + 2
+        shapes = {"weights": (None,), "seconds_range": (2, 2), "knots": (4, None), "bounds": (2,)}
+        for name, shape in (shapes | {"lifts": (conditions,), "rates": (size,), "thresholds": (size,)}).items():
             array = as_finite(getattr(self, name), np.float64, shape, f"the calibration's {name}")
             object.__setattr__(self, name, frozen(array))
 
     @classmethod
-    def train(cls, scores: ArrayLike, is_target: ArrayLike, seconds: ArrayLike | None = None) -> Self:
+    def train(
+        cls,
+        scores: ArrayLike,
+        is_target: ArrayLike,
+        seconds: ArrayLike | None = None,
+        qualities: ArrayLike | None = None,
+    ) -> Self:
         """Fit to trials of speakers that the scorer has not seen, recorded on different occasions."""
-        columns, durations = _as_trials(scores, seconds)
+        columns, durations, measures = _as_trials(scores, seconds, qualities)
         labels = as_array(is_target, np.bool_, (len(columns),), "is_target")
         targets, strangers = int(labels.sum()), int((~labels).sum())
         if min(targets, strangers) < FEWEST_TRIALS:
@@ -58,34 +82,65 @@ class Calibration:
                 f"calibration needs {FEWEST_TRIALS} target and {FEWEST_TRIALS} non-target trials or more, "
                 f"but has {targets} and {strangers}"
             )
-        terms = _terms(columns, durations)
-        weights = _logistic_regression(terms, labels)
+        knots = np.quantile(measures, [0, *_BENDS, 1], axis=0) if measures.size else np.empty((4, 0))
+        terms, conditions = _terms(columns, durations, measures, knots)
+        weights = logistic_regression(terms, labels)
         ratios = terms @ weights
+        lifts = _quantile_regression(conditions[~labels], ratios[~labels], _MOVING_RATE)
         rates = np.geomspace(0.999, min(_TAIL_TRIALS / strangers, 0.1), 64)
         return cls(
             weights,
+            lifts,
             np.array([durations.min(axis=0), durations.max(axis=0)]),
+            knots,
             _supported_bounds(ratios, labels),
             rates,
-            np.quantile(ratios[~labels], 1 - rates),
+            np.quantile((ratios - conditions @ lifts)[~labels], 1 - rates),
         )
 
-    def llr(self, scores: ArrayLike, seconds: ArrayLike | None = None) -> Doubles:
+    def llr(self, scores: ArrayLike, seconds: ArrayLike | None = None, qualities: ArrayLike | None = None) -> Doubles:
         """(trials,) natural-log likelihood ratios, within `bounds`."""
-        return self.unbounded(scores, seconds).clip(*self.bounds)
+        return self._regressions(scores, seconds, qualities)[0].clip(*self.bounds)
 
-    def unbounded(self, scores: ArrayLike, seconds: ArrayLike | None = None) -> Doubles:
-        """The regression's own output, which `threshold` applies to."""
-        columns, durations = _as_trials(scores, seconds)
-        terms = _terms(columns, durations.clip(*self.seconds_range))
-        if terms.shape[1] != len(self.weights):
-            raise SamevoiceError(f"the calibration was not trained on {columns.shape[1]} scores for each trial")
-        return terms @ self.weights
+    def accepts(
+        self,
+        scores: ArrayLike,
+        seconds: ArrayLike | None = None,
+        qualities: ArrayLike | None = None,
+        *,
+        false_accept: float,
+    ) -> Flags:
+        """(trials,) decisions that let in this share of the strangers."""
+        ratios, lifts = self._regressions(scores, seconds, qualities)
+        return ratios - lifts >= self._threshold(false_accept)
 
-    def threshold(self, false_accept: float) -> float:
-        """The unbounded ratio that this share of the non-target trials exceeds.
+    def is_familiar(self, qualities: ArrayLike) -> Flags:
+        """(trials, qualities) -> (trials,): False where one lies far below any in the calibration's own trials."""
+        lowest, highest = self.knots[0], self.knots[-1]
+        measures = as_finite(qualities, np.float64, (None, len(lowest)), "qualities")
+        return np.asarray((measures >= lowest - _MARGIN * (highest - lowest)).all(axis=1))
 
-        Past the rarest rate that the data show, the tail is taken to fall exponentially. A Gaussian tail
+    def arrays(self) -> Arrays:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    @classmethod
+    def from_arrays(cls, arrays: Arrays) -> Self:
+        return cls(*(arrays[field.name] for field in fields(cls)))
+
+    def _regressions(
+        self, scores: ArrayLike, seconds: ArrayLike | None, qualities: ArrayLike | None
+    ) -> tuple[Doubles, Doubles]:
+        """Each trial's unbounded ratio, and the lift of its threshold."""
+        columns, durations, measures = _as_trials(scores, seconds, qualities)
+        if measures.shape[1] != self.knots.shape[1] or 2 * columns.shape[1] + len(self.lifts) != len(self.weights):
+            raise SamevoiceError(
+                f"the calibration was not trained on {columns.shape[1]} scores and {measures.shape[1]} qualities"
+            )
+        terms, conditions = _terms(columns, durations.clip(*self.seconds_range), measures, self.knots)
+        return terms @ self.weights, conditions @ self.lifts
+
+    def _threshold(self, false_accept: float) -> float:
+        """Past the rarest rate that the data show, the tail is taken to fall exponentially. A Gaussian tail
         falls faster, so that errs on the side of rejecting.
         """
         require_range("false_accept", false_accept, 1e-15, 0.999)
@@ -96,44 +151,64 @@ class Calibration:
         slope = (self.thresholds[-1] - self.thresholds[start]) / (rarities[-1] - rarities[start])
         return float(self.thresholds[-1] + slope * (wanted - rarities[-1]))
 
-    def arrays(self) -> Arrays:
-        return {field.name: getattr(self, field.name) for field in fields(self)}
 
-    @classmethod
-    def from_arrays(cls, arrays: Arrays) -> Self:
-        return cls(*(arrays[field.name] for field in fields(cls)))
-
-
-def _as_trials(scores: ArrayLike, seconds: ArrayLike | None) -> tuple[Doubles, Doubles]:
+def _as_trials(
+    scores: ArrayLike, seconds: ArrayLike | None, qualities: ArrayLike | None
+) -> tuple[Doubles, Doubles, Doubles]:
     columns = as_finite(scores, np.float64, (None,) * min(max(np.ndim(scores), 1), 2), "scores")
-    columns = columns[:, None] if columns.ndim == 1 else columns
-    if seconds is None:
-        return columns, np.ones((len(columns), 2))
-    durations = as_finite(seconds, np.float64, (len(columns), 2), "seconds")
+    columns, count = columns[:, None] if columns.ndim == 1 else columns, len(columns)
+    durations = np.ones((count, 2)) if seconds is None else as_finite(seconds, np.float64, (count, 2), "seconds")
     require_range("each of the seconds", durations.min(initial=1), 1e-3)
-    return columns, durations
+    if qualities is None:
+        return columns, durations, np.empty((count, 0))
+    return columns, durations, as_finite(qualities, np.float64, (count, None), "qualities")
 
 
-def _terms(scores: Doubles, seconds: Doubles) -> Doubles:
-    """A score's noise falls with the root of the duration, so that is what the terms follow."""
+def _terms(scores: Doubles, seconds: Doubles, qualities: Doubles, knots: Doubles) -> tuple[Doubles, Doubles]:
+    """All the terms, and those among them that hold no score.
+
+    A score's noise falls with the root of the duration, so that is what the terms follow.
+    """
     noise = np.sqrt((1 / seconds).sum(axis=1, keepdims=True))
-    return np.hstack([scores, scores * noise, noise, np.ones_like(noise)])
+    ramps = [qualities.clip(low, high) - low for low, high in pairwise(knots[1:])]
+    conditions = np.hstack([*ramps, noise, np.ones_like(noise)])
+    return np.hstack([scores, scores * noise, conditions]), conditions
 
 
-def _logistic_regression(terms: Doubles, labels: Flags) -> Doubles:
-    """Newton's method, with both classes weighing the same, so that the log odds are a likelihood ratio."""
+def _quantile_regression(terms: Doubles, values: Doubles, share: float) -> Doubles:
+    """The weights whose sum this share of the values exceeds, by reweighted least squares.
+
+    They are all 0 unless every term has enough values above the quantile to learn from.
+    """
+    weights, centered = np.zeros(terms.shape[1]), terms - terms.mean(axis=0)
+    if share * len(values) < _TAIL_TRIALS * terms.shape[1]:
+        return weights
+    centered[:, centered.std(axis=0) < 1e-9] = 0
+    centered[:, -1] = 1
+    for _ in range(50):
+        errors = values - centered @ weights
+        weighted = centered.T * (np.where(errors > 0, 1 - share, share) / np.maximum(abs(errors), 0.02))
+        weights = np.linalg.lstsq(weighted @ centered, weighted @ values)[0]
+    return weights
+
+
+def logistic_regression(terms: Doubles, labels: Flags, ridge: float = _RIDGE) -> Doubles:
+    """Newton's method, with both classes weighing the same, so that the log odds are a likelihood ratio.
+
+    `terms` is (trials, terms), and the last of them is 1.
+    """
     center, scale = terms.mean(axis=0), terms.std(axis=0)
     scale[scale < 1e-9] = np.inf
     standard = (terms - center) / scale
     standard[:, -1] = 1
     counts = np.bincount(labels)
     importance = (counts.min() / counts)[labels.astype(int)]
-    ridge = np.diag(np.r_[np.full(terms.shape[1] - 1, _RIDGE), 1e-9])
+    penalty = np.diag(np.r_[np.full(terms.shape[1] - 1, ridge), 1e-9])
     weights = np.zeros(terms.shape[1])
     for _ in range(100):
         posterior = 0.5 + 0.5 * np.tanh(0.5 * standard @ weights)
-        gradient = standard.T @ (importance * (labels - posterior)) - ridge @ weights
-        step = np.linalg.solve((standard.T * (importance * posterior * (1 - posterior))) @ standard + ridge, gradient)
+        gradient = standard.T @ (importance * (labels - posterior)) - penalty @ weights
+        step = np.linalg.solve((standard.T * (importance * posterior * (1 - posterior))) @ standard + penalty, gradient)
         weights += step / max(1, abs(step).max() / 2)
         if abs(step).max() < 1e-9:
             break

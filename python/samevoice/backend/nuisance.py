@@ -11,7 +11,7 @@ from typing import Self
 
 import numpy as np
 
-from samevoice.arrays import Arrays, Floats, as_array
+from samevoice.arrays import Arrays, Doubles, Floats, as_array
 from samevoice.backend import quantization
 from samevoice.backend.quantization import STEP_BYTES, Quantized
 
@@ -29,24 +29,43 @@ class NuisanceFilter:
 
     @classmethod
     def train(
-        cls, supervectors: Floats, speakers: Sequence[Hashable], sessions: Sequence[Hashable], rank: int, seed: int = 0
+        cls,
+        supervectors: Floats,
+        speakers: Sequence[Hashable],
+        sources: Sequence[Hashable],
+        *,
+        rank: int,
+        channel_weight: float = 1,
+        speaker_emphasis: float = 0,
+        seed: int = 0,
     ) -> Self:
         """Learn from (recordings, components, dims), which are overwritten, as they may fill much of the memory.
 
-        Little data gives fewer directions than `rank`. If no speaker repeats, there are none.
+        Args:
+            sources: recordings with the same label are copies of one source, through different channels.
+            rank: of the nuisance. Little data gives less, and none if no speaker repeats.
+            channel_weight: a factor on the differences between such copies.
+            speaker_emphasis: each whitened direction is scaled by its variance between speakers, to this power.
         """
         by_speaker = _groups(speakers)
-        repeats = len(supervectors) - len(by_speaker)
+        repeats, between = len(supervectors) - len(by_speaker), np.zeros(())
         for rows in by_speaker if repeats else ():
-            supervectors[rows] -= supervectors[rows].mean(axis=0)
-        whiteners = quantization.to_bytes(_whiteners(supervectors, repeats or len(supervectors)))
+            mean = supervectors[rows].mean(axis=0)
+            supervectors[rows] -= mean
+            between = between + mean[:, :, None] * (mean / len(by_speaker))[:, None]
+        for rows in _groups(sources) if channel_weight != 1 else ():
+            supervectors[rows] += (channel_weight - 1) * (supervectors[rows] - supervectors[rows].mean(axis=0))
+
+        exact = _whiteners(supervectors, repeats or len(supervectors))
+        if repeats and speaker_emphasis:
+            # A few speakers cannot show every direction, so each dimension adds an imaginary one.
+            spreads, dims = exact.swapaxes(1, 2) @ between @ exact, exact.shape[1]
+            usual = np.einsum("kii", spreads).mean() / dims + 1e-10
+            exact = exact @ _power(spreads / usual + dims / len(by_speaker) * np.eye(dims), speaker_emphasis)
+        whiteners = quantization.to_bytes(exact.astype(np.float32))
         for component, whitener in enumerate(quantization.from_bytes(whiteners)):
             supervectors[:, component] = supervectors[:, component] @ whitener
-
-        # What a whole session shares counts twice. Real sessions are few, and trials always cross them.
         residuals = supervectors.reshape(len(supervectors), -1)
-        for rows in _groups(list(zip(speakers, sessions, strict=True))):
-            residuals[rows] += residuals[rows].mean(axis=0)
         rank = min(rank, repeats // _REPEATS_FOR_EACH_DIRECTION, residuals.shape[1] // 2)
         return cls(whiteners, quantization.to_bytes(_strongest_directions(residuals, rank, seed)))
 
@@ -87,15 +106,18 @@ def _groups(labels: Sequence[Hashable]) -> list[list[int]]:
     return list(groups.values())
 
 
-def _whiteners(residuals: Floats, count: int) -> Floats:
+def _whiteners(residuals: Floats, count: int) -> Doubles:
     """Each covariance is smoothed by one imaginary recording for each dimension, with the usual variances."""
     by_component, dims = residuals.swapaxes(0, 1), residuals.shape[2]
     scatters = (by_component.swapaxes(1, 2) @ by_component).astype(np.float64)
     deviations = np.sqrt(np.diag(scatters.mean(axis=0)) / count) + 1e-10
-    variances, axes = np.linalg.eigh(
-        (scatters / np.outer(deviations, deviations) + dims * np.eye(dims)) / (count + dims)
-    )
-    return np.asarray((axes / np.sqrt(variances)[:, None]) @ axes.swapaxes(1, 2) / deviations[:, None], np.float32)
+    smoothed = (scatters / np.outer(deviations, deviations) + dims * np.eye(dims)) / (count + dims)
+    return np.asarray(_power(smoothed, -0.5) / deviations[:, None])
+
+
+def _power(covariances: Doubles, exponent: float) -> Doubles:
+    variances, axes = np.linalg.eigh(covariances)
+    return np.asarray((axes * variances[:, None] ** exponent) @ axes.swapaxes(1, 2))
 
 
 def _strongest_directions(rows: Floats, rank: int, seed: int) -> Floats:

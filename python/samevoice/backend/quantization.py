@@ -1,4 +1,4 @@
-"""Rows of numbers in eight or four bits each, for models that must be small and quick to load.
+"""Rows of numbers in eight or two bits each, for models that must be small and quick to load.
 
 A quantized row is int8: its codes, then the four bytes of the float32 step between two codes.
 """
@@ -11,8 +11,7 @@ from samevoice.arrays import Floats, as_finite
 Quantized = NDArray[np.int8]
 STEP_BYTES = 4
 
-_NIBBLE_STEP = 0.4
-"""In deviations. It balances rounding against clipping for values with somewhat heavy tails."""
+_SHIFTS = (0, 2, 4, 6)
 _ROWS_AT_ONCE = 16
 """Unpacked together. So few stay in the processor's cache."""
 
@@ -20,7 +19,7 @@ _ROWS_AT_ONCE = 16
 def to_bytes(values: Floats) -> Quantized:
     """(..., width) -> (..., width + STEP_BYTES), with errors under 0.4% of each row's largest value."""
     steps = np.maximum(abs(values).max(axis=-1, keepdims=True), 1e-30) / 127
-    return _with_steps(np.rint(values / steps), steps)
+    return _with_steps(np.rint(values / steps).astype(np.int8), steps)
 
 
 def from_bytes(rows: Quantized) -> Floats:
@@ -29,36 +28,44 @@ def from_bytes(rows: Quantized) -> Floats:
 
 
 def packed_width(width: int) -> int:
-    return -(-width // 2) + STEP_BYTES
+    return -(-width // len(_SHIFTS)) + STEP_BYTES
 
 
-def pack_directions(vectors: Floats) -> Quantized:
-    """(rows, width) -> (rows, packed_width(width)): unit vectors. Byte i holds values i and i + width / 2."""
+def pack(vectors: Floats) -> Quantized:
+    """(rows, width) -> (rows, packed_width(width)), at four levels a deviation apart.
+
+    The errors are large, but in a product of long vectors they cancel. Each byte holds a value from each
+    quarter of the row.
+    """
     deviations = np.maximum(np.sqrt(np.square(vectors).mean(axis=1, keepdims=True)), 1e-30)
-    codes = np.rint(vectors / (_NIBBLE_STEP * deviations)).clip(-7, 7)
-    first, second = np.split(np.pad(codes, ((0, 0), (0, codes.shape[1] % 2))), 2, axis=1)
-    return _with_steps(16 * first + second % 16, 1 / np.maximum(np.linalg.norm(codes, axis=1, keepdims=True), 1))
+    codes = np.floor(vectors / deviations).clip(-2, 1) + 2
+    # This step keeps a vector's product with itself, so products with others are not shrunk either.
+    steps = np.square(vectors).sum(axis=1) / np.maximum((vectors * (codes - 1.5)).sum(axis=1), 1e-30)
+    quarters = np.split(np.pad(codes.astype(np.uint8), ((0, 0), (0, -codes.shape[1] % 4))), 4, axis=1)
+    bits = np.bitwise_or.reduce([quarter << shift for quarter, shift in zip(quarters, _SHIFTS, strict=True)])
+    return _with_steps(bits.view(np.int8), steps[:, None])
 
 
-def unpack_directions(rows: Quantized, width: int) -> Floats:
-    return _codes(rows, width) * _steps(rows)
+def unpack(rows: Quantized, width: int) -> Floats:
+    return (_codes(rows, width) - np.float32(1.5)) * _steps(rows)
 
 
-def cosines(rows: Quantized, unit_vectors: Floats) -> Floats:
-    """Packed (rows, ...) directions and (vectors, width) -> (rows, vectors)"""
-    width = unit_vectors.shape[1]
-    size = max(_ROWS_AT_ONCE, len(unit_vectors))
-    products = [_codes(rows[first : first + size], width) @ unit_vectors.T for first in range(0, len(rows), size)]
-    return np.concatenate(products) * _steps(rows)
+def products(rows: Quantized, vectors: Floats) -> Floats:
+    """Packed rows and (vectors, width) -> (rows, vectors) inner products"""
+    width, size = vectors.shape[1], max(_ROWS_AT_ONCE, len(vectors))
+    blocks = [_codes(rows[first : first + size], width) @ vectors.T for first in range(0, len(rows), size)]
+    return np.asarray((np.concatenate(blocks) - 1.5 * vectors.sum(axis=1)) * _steps(rows), np.float32)
 
 
 def _codes(rows: Quantized, width: int) -> Floats:
-    pairs = rows[:, :-STEP_BYTES]
-    return np.concatenate([pairs >> 4, (pairs * np.int8(16)) >> 4], axis=1, dtype=np.float32)[:, :width]
+    bits = rows[:, :-STEP_BYTES].view(np.uint8)
+    # NumPy divides bytes by a constant with vector instructions, but does not always shift them so.
+    quarters = [(bits // np.uint8(1 << shift)) & np.uint8(3) for shift in _SHIFTS]
+    return np.concatenate(quarters, axis=1, dtype=np.float32)[:, :width]
 
 
-def _with_steps(codes: NDArray[np.floating], steps: NDArray[np.floating]) -> Quantized:
-    return np.concatenate([codes.astype(np.int8), steps.astype("<f4").view(np.int8)], axis=-1)
+def _with_steps(codes: Quantized, steps: NDArray[np.floating]) -> Quantized:
+    return np.concatenate([codes, steps.astype("<f4").view(np.int8)], axis=-1)
 
 
 def _steps(rows: Quantized) -> Floats:

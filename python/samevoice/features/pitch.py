@@ -37,7 +37,7 @@ def pitch(samples: Floats, framing: Mfcc) -> Floats:
 def _fourier_basis(size: int, rate: int) -> Floats:
     """(size, 2 · frequencies), windowed, with real and imaginary parts side by side. So few beat an FFT."""
     waves = np.exp(2j * np.pi / rate * np.outer(np.arange(size), _HARMONICS_HZ)) * np.hanning(size + 2)[1:-1, None]
-    return (waves - waves.mean(axis=0)).astype(np.complex64).view(np.float32)  # Blind to a constant offset.
+    return np.asarray(waves - waves.mean(axis=0), np.complex64).view(np.float32)  # Blind to a constant offset.
 
 
 @lru_cache(maxsize=1)

@@ -31,39 +31,41 @@ def choose(data: Dataset, most: int) -> Dataset:
 
 
 def training_copies(recipe: Recipe, recordings: int, utterance: Utterance) -> Iterator[Floats]:
-    """The features of each piece of one of so many recordings: once as it is, then through harsher channels."""
+    """The features of each piece of one of so many recordings: once as it is, then through other channels."""
     hearing, rng = hear_one(utterance.audio, recipe.front_end), _generator(recipe, utterance)
     copies = recipe.augment.copies
     pieces = islice(_pieces(hearing, recipe, _PIECE_SECONDS), max(_MOST_PIECES // (recordings * copies), 1))
-    heard = (_hear(recipe, hearing, piece, copy > 0, rng) for piece in pieces for copy in range(copies))
+    heard = (_hear(recipe, hearing, piece, copy, rng) for piece in pieces for copy in range(copies))
     return _or_unchanged(chain.from_iterable(heard), hearing)
 
 
 def cohort_copy(recipe: Recipe, utterance: Utterance) -> Iterator[Floats]:
-    """The features of a recording's start. Half of the members go through the harsher channels."""
+    """The features of a recording's start, through the channel of any one training copy."""
     hearing, rng = hear_one(utterance.audio, recipe.front_end), _generator(recipe, utterance)
     pieces = _pieces(hearing, recipe, _COHORT_SECONDS)
-    heard = (_hear(recipe, hearing, piece, rng.random() < 0.5, rng) for piece in pieces)
+    heard = (_hear(recipe, hearing, piece, int(rng.integers(recipe.augment.copies)), rng) for piece in pieces)
     return islice(_or_unchanged(chain.from_iterable(heard), hearing), 1)
 
 
-def _hear(
-    recipe: Recipe, hearing: Hearing, samples: Floats, is_harsh: bool, rng: np.random.Generator
-) -> Iterator[Floats]:
+def _hear(recipe: Recipe, hearing: Hearing, samples: Floats, copy: int, rng: np.random.Generator) -> Iterator[Floats]:
     cancellation.check()
-    rate, channel = recipe.front_end.sample_rate, recipe.augment.channel
-    is_call = isinstance(hearing.voice, Recording) and hearing.voice.rate <= augment.TELEPHONE_RATE
-    if channel == "telephone" and not is_call:
-        handset: augment.Handset = "carbon" if is_harsh and rng.random() < 0.5 else "electret"
-        call = augment.telephone(augment.microphone(samples, rate, rng), rate, rng, handset)
-        samples = augment.speed(call, augment.TELEPHONE_RATE / rate)
-    elif is_harsh:
-        samples = augment.microphone(samples, rate, rng)
-        if channel == "microphone" and rng.random() < 0.6:
-            samples = augment.room(samples, rate, rng)
-        if rng.random() < 0.7:
-            samples = augment.noise(samples, rate, rng, rng.uniform(10, 30))
+    rate = recipe.front_end.sample_rate
+    if copy and recipe.augment.channel == "microphone":
+        samples = _in_a_room(samples, rate, rng, chance=0.65)
+    elif copy:
+        samples = _in_a_room(samples, rate, rng, chance=0.2)
+        if not isinstance(hearing.voice, Recording) or hearing.voice.rate > augment.TELEPHONE_RATE:  # No call yet.
+            call = augment.telephone(samples, rate, rng, "carbon" if rng.random() < 0.35 else "electret")
+            samples = augment.speed(call, augment.TELEPHONE_RATE / rate)
     return (speech.frames for speech in extract_speech(recipe.front_end, [samples]))
+
+
+def _in_a_room(samples: Floats, rate: int, rng: np.random.Generator, chance: float) -> Floats:
+    """Another microphone and, each by this chance, reverberation and noise."""
+    samples = augment.microphone(samples, rate, rng)
+    if rng.random() < chance:
+        samples = augment.room(samples, rate, rng)
+    return augment.noise(samples, rate, rng, rng.uniform(10, 30)) if rng.random() < chance else samples
 
 
 def _or_unchanged(copies: Iterator[Floats], hearing: Hearing) -> Iterator[Floats]:

@@ -120,9 +120,7 @@ def score(parts: Parts, method: Method, work: Plan, job: Job, llr: bool) -> Scor
         raise SamevoiceError(f"{parts.name}: is not calibrated for these options, so it gives no LLRs; run calibrate")
     pairs, values, narrow = work.trials.pairs, np.full(len(work.trials), np.nan), 0
     for rows, scored, is_narrow in run(parts, method, work, job):
-        values[rows] = (
-            np.where(is_narrow, 0, calibration.llr(scored.terms, scored.seconds)) if calibration else scored.scores
-        )
+        values[rows] = np.where(is_narrow, 0, calibration.llr(*scored.measures)) if calibration else scored.scores
         narrow += int(is_narrow.sum())
     if narrow and parts.calibrations:
         effect = ", so their LLR is 0" if llr else ""

@@ -4,8 +4,6 @@ import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
-import numpy as np
-
 from samevoice.arrays import Doubles, Flags
 from samevoice.errors import SamevoiceError, require_range
 from samevoice.metrics import Costs
@@ -15,6 +13,7 @@ from samevoice.pipeline.panel import Panel, Scored
 
 DEFAULT_FALSE_ACCEPT = 0.01
 LEAST_SPEECH_SECONDS = 1.5
+_UNFAMILIAR = "the sound is unlike any that the system was calibrated on"
 
 
 @dataclass(frozen=True)
@@ -70,8 +69,7 @@ class Rule:
     def apply(self, panel: Panel, scored: Scored, chances: int) -> Verdicts:
         """`scored` is (trials,). A stranger's `chances` share the false-accept rate, or the prior."""
         calibration = panel.parts.calibrations.get(panel.task)
-        ratios = calibration.unbounded(scored.terms, scored.seconds) if calibration else np.empty(0)
-        llrs = ratios.clip(*calibration.bounds) if calibration else None
+        llrs = calibration.llr(*scored.measures) if calibration else None
         if self._threshold is not None:
             level = f"the threshold {self._threshold:g}"
             return Verdicts(llrs, scored.scores >= self._threshold, (f"under {level}", f"at or over {level}"))
@@ -84,20 +82,22 @@ class Rule:
                 llrs, accepted, ("rejecting has the lower expected cost", "accepting has the lower expected cost")
             )
         level = f"the level at which {100 * self._false_accept:g}% of strangers would be accepted"
-        accepted = ratios >= calibration.threshold(self._false_accept / chances)
+        accepted = calibration.accepts(*scored.measures, false_accept=self._false_accept / chances)
         return Verdicts(llrs, accepted, (f"under {level}", f"over {level}"))
 
 
 def decide(panel: Panel, match: Match, rule: Rule, candidates: int = 1) -> list[Result]:
     """A result for each voiceprint. `candidates` is the number of people among whom the speaker is sought."""
     verdicts = rule.apply(panel, match.scored, match.chances * candidates)
-    results = []
+    calibration, results = panel.parts.calibrations.get(panel.task), []
+    is_familiar = calibration.is_familiar(match.scored.qualities) if calibration else [True] * len(match.sources)
     for index, source in enumerate(match.sources):
         seconds = float(match.scored.seconds[index, 1])
         llr = None if verdicts.llrs is None else float(verdicts.llrs[index])
         accepted = None if verdicts.accepted is None else bool(verdicts.accepted[index])
         reason = verdicts.reasons[bool(accepted)]
-        if accepted is not None and (cause := doubt(panel, index, seconds, source.is_narrow)):
+        cause = doubt(panel, index, seconds, source.is_narrow) or (None if is_familiar[index] else _UNFAMILIAR)
+        if accepted is not None and cause:
             llr, accepted, reason = llr and 0.0, None, cause
         score = float(match.scored.scores[index])
         results.append(

@@ -31,6 +31,13 @@ class Scored(NamedTuple):
     """(..., terms): what a calibration fuses."""
     seconds: Floats
     """(..., 2): the speech in the enrollment and in the test."""
+    qualities: Floats
+    """(..., qualities): the mean of what the branches measure, if any do."""
+
+    @property
+    def measures(self) -> tuple[Floats, Floats, Floats]:
+        """What a calibration takes."""
+        return self.terms, self.seconds, self.qualities
 
     def pick(self, *index: object) -> "Scored":
         return Scored(*(array[index] for array in self))  # type: ignore[index]
@@ -79,18 +86,20 @@ class Panel:
             labels = [
                 given or names[guess] for given, guess in zip(handsets or [None] * len(guesses), guesses, strict=True)
             ]
-        by_branch = []
+        by_branch, measured = [], []
         for bank, normalize in self._branches:
-            raw = bank.score(evidence[:, start : start + bank.width])
+            raw, qualities = bank.assess(evidence[:, start : start + bank.width])
+            measured += [] if qualities is None else [qualities]
             by_branch.append(normalize(raw[:, :count], raw[:, count:], labels))
             start += bank.width
-        return self.fuse(np.stack(by_branch, axis=-1), evidence[:, :1] * np.float32(self.parts.front_end.frame_seconds))
+        terms = np.stack(by_branch, axis=-1)
+        return self.fuse(terms, np.mean(measured, axis=0) if measured else terms[..., :0], evidence[:, :1])
 
-    def fuse(self, terms: Floats, test_seconds: Floats) -> Scored:
-        """(..., voiceprints, branches) normalized scores, and seconds that broadcast to (..., voiceprints)."""
+    def fuse(self, terms: Floats, qualities: Floats, test_frames: Floats | int) -> Scored:
+        """(..., voiceprints, branches) normalized scores, with counts that broadcast to (..., voiceprints)."""
         seconds = np.empty((*terms.shape[:-1], 2), np.float32)
-        seconds[..., 0], seconds[..., 1] = self._enrolled_seconds, test_seconds
-        return Scored(terms @ self._weights, terms, seconds)
+        seconds[..., 0], seconds[..., 1] = self._enrolled_seconds, test_frames * self.parts.front_end.frame_seconds
+        return Scored(terms @ self._weights, terms, seconds, qualities)
 
     def _prepare(self, branch: Branch, enrollments: list[Enrollment]) -> tuple[Bank, Normalizer]:
         (scorer, cohort), (norm, backend, _), settings = branch, self.task, self.parts.recipe.cohort

@@ -37,8 +37,8 @@ class AugmentSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_
     channel: Literal["none", "microphone", "telephone"] = "none"
     """What is simulated in training: microphones, rooms and noise, or handsets and lines."""
     copies: int = 3
-    """Of each piece of speech. The first is left as it is, unless it has yet to become telephone speech."""
-    most_recordings: int = 1500
+    """Of each piece of speech. The first is left as it is."""
+    most_recordings: int = 5000
     """With a channel, training takes only so many, from every session in turn."""
     seed: int = 0
 
@@ -54,6 +54,8 @@ class Recipe(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
     name: str = "custom"
     norm: Norm = "none"
     transform: Literal["none", "auto"] = "none"
+    two_speaker: Literal["bimodal", "clusters"] = "bimodal"
+    """Fit two Gaussians to the scores of short windows, or part the speech in two and score each side."""
     two_speaker_window: int = 150
     """Frames whose evidence is pooled before the bimodal fit."""
     front_end: FrontEnd = FrontEnd()

@@ -76,7 +76,8 @@ def calibrate(parts: Parts, method: Method, work: batch.Plan, job: Job) -> Parts
     if easy.any():
         tell(f"{easy.sum():,} target trials are left out, as they share a recording or session with their enrollment")
     try:
-        calibration = Calibration.train(scored.terms[~easy], is_target[~easy], scored.seconds[~easy])
+        hard = scored.pick(~easy)
+        calibration = Calibration.train(hard.terms, is_target[~easy], hard.seconds, hard.qualities)
     except SamevoiceError as error:
         raise SamevoiceError(f"{work.trials.name}: {error}") from error
     parts = _knowing(parts, "calibration", work.speakers())

@@ -95,9 +95,18 @@ def _score_steps(panel: Panel, transform: str, hearing: Hearing) -> _Steps:
         choice = choice.hearing(span.frames)
         frames = choice.apply(span.frames)
         weights = detection.similar_steps(span.cepstra, panel.parts.background.shortlist(frames, 1)[:, 0], _STEP_FRAMES)
+        frames = _recentered(frames, weights, panel.parts.front_end)
         runs.append(panel.score(weights @ panel.observe(frames, _STEP_FRAMES)).pick(slice(None), 0))
         positions += np.split(span.positions.astype(np.int32), range(_STEP_FRAMES, len(frames), _STEP_FRAMES))
     return _Steps(hearing, Scored.join(runs), positions)
+
+
+def _recentered(frames: Floats, weights: Floats, front_end: FrontEnd) -> Floats:
+    """Each source has a channel of its own, so it needs its own mean in place of the recording's."""
+    starts = np.arange(0, len(frames), _STEP_FRAMES)
+    counts = np.diff(starts, append=len(frames))
+    means = weights @ np.add.reduceat(frames, starts) / (weights @ counts)[:, None]
+    return frames - np.repeat(means * front_end.centered_columns, counts, axis=0).astype(np.float32)
 
 
 def _spans(pieces: Iterable[Speech]) -> Iterator[Speech]:

@@ -89,6 +89,10 @@ class Bank(ABC):
     def score_cohort(self, cohort: Cohort) -> Floats:
         """-> (members, models)"""
 
+    def assess(self, evidence: Floats) -> tuple[Floats, Floats | None]:
+        """`score`, and any (tests, speakers, qualities) measures that tell a calibration how far to trust it."""
+        return self.score(evidence), None
+
 
 class Scorer(ABC):
     """An immutable, trained way to compare speech with speakers."""

@@ -3,36 +3,51 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from samevoice import gmm
-from samevoice.arrays import Arrays, Floats, as_finite, under, with_prefix
+from samevoice.arrays import Arrays, Flags, Floats, as_array, as_finite, as_frames, under, with_prefix
 from samevoice.backend import quantization
 from samevoice.backend.nuisance import NuisanceFilter
-from samevoice.errors import require_range
+from samevoice.errors import SamevoiceError, require_range
 from samevoice.features import FrontEnd
 from samevoice.pipeline.scorers.interface import Bank, Cohort, Enrollment, Scorer, Settings, TrainingData, train_ubm
 
 _TRAINING_BYTES = 1 << 30
 """The most that the training supervectors may take. Speakers past that are left out of the nuisance model."""
 _ROWS_AT_ONCE = 128
+_EVENNESS = 0.6
+"""1 would give every component the same length."""
 
 
 class SupervectorSettings(Settings, frozen=True, kw_only=True, tag="supervector"):
-    aligning_ceps: int = 0
-    """Frames go to Gaussians by this many cepstra and their deltas alone; 0 is all. The first few follow the
-    words more than the voice, so like sounds are compared with like."""
+    ceps: tuple[int, ...] = ()
+    """How many cepstra the branch uses, then how many deltas, and so on. Empty is all. Any pitch is used too."""
+    aligning_ceps: tuple[int, ...] = ()
+    """Of those, the ones that decide which Gaussian a frame goes to. The first few follow the words more than the
+    voice. Branches that align differently make different errors, so they fuse well."""
+    aligning_pitch: bool = False
     temperature: float = 1.0
     """Above 1, each frame is shared among more Gaussians."""
-    relevance: float = 2.0
+    relevance: float = 0.5
     nuisance_rank: int = 40
+    channel_weight: float = 1.0
+    speaker_emphasis: float = 0.0
+    """`NuisanceFilter.train` explains these three."""
+    nuisance_discount: float = 0.0
+    """Some of a nuisance that two recordings share stays in their voices, so this much of it is taken off."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        require_range("aligning_ceps", self.aligning_ceps, 0, 512)
+        for name, counts in (("ceps", self.ceps), ("aligning_ceps", self.aligning_ceps)):
+            require_range(f"each of {name}", min(counts, default=0), 0)
+            require_range(f"the largest of {name}", max(counts, default=1), 1, 512)
+        require_range("nuisance_discount", self.nuisance_discount, 0, 1)
+        require_range("channel_weight", self.channel_weight, 0.1, 10)
+        require_range("speaker_emphasis", self.speaker_emphasis, 0, 1)
         require_range("temperature", self.temperature, 0.1, 100)
         require_range("relevance", self.relevance, 1e-6, 1e6)
         require_range("nuisance_rank", self.nuisance_rank, 0, 1000)
@@ -41,15 +56,16 @@ class SupervectorSettings(Settings, frozen=True, kw_only=True, tag="supervector"
 class _Extractor:
     """From frames to statistics that add, and from those to supervectors."""
 
-    def __init__(self, aligner: gmm.Gmm, centers: Floats, relevance: float) -> None:
-        """`centers` is (components, dims): the mean of the training frames that the aligner gives to each."""
-        self.aligner, self.centers, self._relevance = aligner, centers, np.float32(relevance)
-        self.width = len(centers) + centers.size
+    def __init__(self, used: Flags, aligner: gmm.Gmm, centers: Floats, relevance: float) -> None:
+        """`used` marks the front end's columns that the aligner takes. `centers` is (components, dims): the mean of
+        the training frames that it gives to each component."""
+        self.used, self.aligner, self.centers, self._relevance = used, aligner, centers, np.float32(relevance)
+        self.width = len(centers) + centers.size + 1
 
     def statistics(self, frames: Floats) -> Floats:
-        """-> (width,): the counts, then the sums."""
-        seen = self.aligner.accumulate(frames, squares=False)
-        return np.concatenate([seen.counts, seen.sums.ravel()], dtype=np.float32)
+        """-> (width,): the counts, the sums and the log-likelihood."""
+        seen = self.aligner.accumulate(_select(self.used, frames), squares=False)
+        return np.concatenate([seen.counts, seen.sums.ravel(), [seen.log_likelihood]], dtype=np.float32)
 
     def supervectors(self, statistics: Floats) -> Floats:
         """(recordings, width) -> (recordings, components, dims)
@@ -57,54 +73,76 @@ class _Extractor:
         MAP would divide by the count. Its root leaves every Gaussian with the same sampling noise.
         """
         counts = statistics[:, : len(self.centers), None]
-        offsets = statistics[:, len(self.centers) :].reshape(-1, *self.centers.shape) - counts * self.centers
+        offsets = statistics[:, len(self.centers) : -1].reshape(-1, *self.centers.shape) - counts * self.centers
         offsets /= np.sqrt(np.maximum(counts, 0) + self._relevance)
         return offsets
+
+    def fits(self, statistics: Floats) -> Floats:
+        """-> (recordings,): the mean log-likelihood of a frame."""
+        return np.asarray(statistics[:, -1] / np.maximum(statistics[:, : len(self.centers)].sum(axis=1), 1))
 
     def __call__(self, recordings: list[Floats]) -> Floats:
         return self.supervectors(np.array([self.statistics(frames) for frames in recordings]))
 
 
+class _Vectors(NamedTuple):
+    """One row for each recording."""
+
+    directions: Floats
+    """The voice, of unit length."""
+    nuisances: Floats
+    """What was taken out, relative to the voice's length."""
+    fits: Floats
+    """High for blurred speech, whose frames lie close together, and low for sound that training never met."""
+
+
 class SupervectorScorer(Scorer):
-    def __init__(self, extractor: _Extractor, nuisance: NuisanceFilter) -> None:
-        self._extractor, self._nuisance = extractor, nuisance
+    def __init__(self, settings: SupervectorSettings, extractor: _Extractor, nuisance: NuisanceFilter) -> None:
+        self._extractor, self._nuisance, self._discount = extractor, nuisance, np.float32(settings.nuisance_discount)
         self.summary_width = quantization.packed_width(extractor.centers.size)
 
     @classmethod
     def train(cls, settings: SupervectorSettings, data: TrainingData) -> Self:
-        thinned, columns = data.background.derive(step=settings.frame_step), _aligning_columns(settings, data.front_end)
-        if data.ubm:
-            ubm, columns = data.ubm, np.arange(data.ubm.dims)
-        else:
-            ubm = train_ubm(settings, thinned.derive(change=partial(np.take, indices=columns, axis=1)))
-        aligner = _aligner(ubm, columns, data.front_end.dims, settings.temperature)
+        used, aligning = np.ones((2, data.front_end.dims), np.bool_) if data.ubm else _columns(settings, data.front_end)
+        thinned = data.background.derive(step=settings.frame_step, change=partial(_select, used))
+        ubm = data.ubm or train_ubm(settings, thinned.derive(change=partial(_select, aligning[used])))
+        aligner = _aligner(ubm, aligning[used], settings.temperature)
         centers = aligner.adapt(thinned.statistics(aligner), relevance=1e-3).means
-        extractor = _Extractor(aligner, centers, settings.relevance)
+        extractor = _Extractor(used, aligner, centers, settings.relevance)
 
         labelled = data.labelled.of_first_speakers(_TRAINING_BYTES // centers.nbytes)
         utterances = labelled.utterances
         supervectors = np.empty((len(utterances), *centers.shape), np.float32)
         for row, supervector in enumerate(labelled.map(extractor, "Learning what varies between recordings")):
             supervectors[row] = supervector
-        speakers, sessions = [each.speaker for each in utterances], [each.session for each in utterances]
-        nuisance = NuisanceFilter.train(supervectors, speakers, sessions, settings.nuisance_rank, settings.seed)
+        nuisance = NuisanceFilter.train(
+            supervectors,
+            [utterance.speaker for utterance in utterances],
+            [utterance.id for utterance in utterances],
+            rank=settings.nuisance_rank,
+            channel_weight=settings.channel_weight,
+            speaker_emphasis=settings.speaker_emphasis,
+            seed=settings.seed,
+        )
         if nuisance.rank < settings.nuisance_rank:
             data.note(f"few speakers have several recordings, so nuisance_rank is only {nuisance.rank}")
-        return cls(extractor, nuisance)
+        return cls(settings, extractor, nuisance)
 
     @classmethod
     def from_arrays(cls, settings: SupervectorSettings, arrays: Arrays) -> Self:
         aligner = gmm.Gmm.from_arrays(under("aligner", arrays))
         centers = as_finite(arrays["centers"], np.float32, aligner.means.shape, "the centers")
         nuisance = NuisanceFilter.from_arrays(under("nuisance", arrays), *centers.shape)
-        return cls(_Extractor(aligner, centers, settings.relevance), nuisance)
+        used = as_array(arrays["used"], np.bool_, (None,), "the used columns")
+        require_range("the number of used columns", int(used.sum()), aligner.dims, aligner.dims)
+        return cls(settings, _Extractor(used, aligner, centers, settings.relevance), nuisance)
 
     def arrays(self) -> Arrays:
         nuisance = with_prefix("nuisance", self._nuisance.arrays())
         return self.enrollment_arrays() | {"centers": self._extractor.centers} | nuisance
 
     def enrollment_arrays(self) -> Arrays:
-        return with_prefix("aligner", self._extractor.aligner.arrays())
+        return with_prefix("aligner", self._extractor.aligner.arrays()) | {"used": self._extractor.used}
 
     @property
     def ubm(self) -> None:
@@ -114,28 +152,30 @@ class SupervectorScorer(Scorer):
         return {"statistics": self._extractor.statistics(frames)}
 
     def embed(self, recordings: list[Floats]) -> Floats:
-        return self._directions([self._extractor.statistics(frames) for frames in recordings])
+        return self._vectors([self._extractor.statistics(frames) for frames in recordings]).directions
 
     def summarize(self, recordings: list[Floats]) -> list[NDArray[Any]]:
-        return list(quantization.pack_directions(self.embed(recordings))[:, None])
+        return list(quantization.pack(self.embed(recordings))[:, None])
 
     def bank(self, enrollments: Sequence[Enrollment], cohort: Cohort | None, backend: str | None) -> "_SupervectorBank":
-        models = self._directions([enrollment.statistics["statistics"] for enrollment in enrollments])
+        models = self._vectors([enrollment.statistics["statistics"] for enrollment in enrollments])
         return _SupervectorBank(self, models, [enrollment.sex for enrollment in enrollments], cohort)
 
     def banks(self, enrollments: Sequence[Enrollment], cohort: Cohort, backend: str | None) -> tuple[Bank, Bank]:
         own = self.bank(enrollments, None, backend)
         return own, replace(own, cohort=cohort)
 
-    def _directions(self, statistics: Sequence[Floats] | Floats) -> Floats:
-        """(recordings, width) -> (recordings, components · dims) of unit length"""
-        directions = np.empty((len(statistics), self._extractor.centers.size), np.float32)
-        for first in range(0, len(statistics), _ROWS_AT_ONCE):
-            rows = slice(first, first + _ROWS_AT_ONCE)
-            voices, _ = self._nuisance(self._extractor.supervectors(np.asarray(statistics[rows])))
-            lengths = np.sqrt(np.einsum("ij,ij->i", voices, voices))
-            np.divide(voices, np.maximum(lengths, 1e-30)[:, None], out=directions[rows])
-        return directions
+    def _vectors(self, statistics: Sequence[Floats] | Floats) -> _Vectors:
+        """From (recordings, width)"""
+        count, shape = len(statistics), self._extractor.centers.shape
+        directions, nuisances, fits = np.empty((count, *shape), np.float32), [], []
+        for first in range(0, count, _ROWS_AT_ONCE):
+            rows = np.asarray(statistics[first : first + _ROWS_AT_ONCE])
+            voices, nuisance = self._nuisance(self._extractor.supervectors(rows))
+            lengths = _even_out(voices.reshape(-1, *shape), directions[first : first + _ROWS_AT_ONCE])
+            nuisances.append(nuisance / lengths)
+            fits.append(self._extractor.fits(rows))
+        return _Vectors(directions.reshape(count, -1), np.concatenate(nuisances), np.concatenate(fits))
 
 
 @dataclass(eq=False)
@@ -143,7 +183,7 @@ class _SupervectorBank(Bank):
     """Evidence is the extractor's statistics."""
 
     scorer: SupervectorScorer
-    models: Floats
+    models: _Vectors
     sexes: Sequence[str | None]
     cohort: Cohort | None
 
@@ -155,29 +195,61 @@ class _SupervectorBank(Bank):
         return np.array([statistics(frames[start : start + step]) for start in range(0, len(frames), step)])
 
     def score(self, evidence: Floats) -> Floats:
-        tests = self.scorer._directions(evidence)
-        scores = tests @ self.models.T
-        return np.hstack([scores, quantization.cosines(self.cohort.rows, tests).T]) if self.cohort else scores
+        return self.assess(evidence)[0]
+
+    def assess(self, evidence: Floats) -> tuple[Floats, Floats]:
+        """The one quality is the lower of the two fits: strangers sound alike if echo and noise blur them both."""
+        tests = self.scorer._vectors(evidence)
+        shared = tests.nuisances @ self.models.nuisances.T
+        scores = tests.directions @ self.models.directions.T - self.scorer._discount * shared
+        if self.cohort:
+            scores = np.hstack([scores, quantization.products(self.cohort.rows, tests.directions).T])
+        return scores, np.minimum(tests.fits[:, None], self.models.fits)[:, :, None]
 
     def score_cohort(self, cohort: Cohort) -> Floats:
-        scores = quantization.cosines(cohort.rows, self.models)
+        scores = quantization.products(cohort.rows, self.models.directions)
         if not self.cohort:
             return scores
-        members = quantization.unpack_directions(cohort.rows, self.models.shape[1])
+        members = quantization.unpack(cohort.rows, self.models.directions.shape[1])
         return np.hstack([scores, members @ members.T])
 
 
-def _aligning_columns(settings: SupervectorSettings, front_end: FrontEnd) -> NDArray[np.intp]:
-    by_order = np.arange(front_end.dims).reshape(front_end.delta_order + 1, -1)
-    return by_order[:, : settings.aligning_ceps or None].ravel()
+def _even_out(voices: Floats, directions: Floats) -> Floats:
+    """Scale (recordings, components, dims) to unit length, after evening out the components' own lengths in part,
+    so that a few odd sounds cannot decide a score. Return the (recordings, 1) lengths that they had."""
+    energies = np.einsum("rkd,rkd->rk", voices, voices) + np.float32(1e-20)
+    factors = (energies + 0.05 * energies.mean(axis=1, keepdims=True)) ** np.float32(-_EVENNESS / 2)
+    factors /= np.sqrt((energies * factors**2).sum(axis=1, keepdims=True))
+    np.multiply(voices, factors[:, :, None], out=directions)
+    return np.asarray(np.sqrt(energies.sum(axis=1, keepdims=True)))
 
 
-def _aligner(ubm: gmm.Gmm, columns: NDArray[np.intp], dims: int, temperature: float) -> gmm.Gmm:
+def _columns(settings: SupervectorSettings, front_end: FrontEnd) -> tuple[Flags, Flags]:
+    """Which of the front end's columns are used, and which align."""
+    orders, ceps = front_end.delta_order + 1, front_end.num_ceps - (not front_end.keep_c0)
+
+    def first(counts: tuple[int, ...]) -> Flags:
+        limits = np.array([*counts, *[0 if counts else ceps] * orders][:orders]).clip(max=ceps)
+        return np.arange(front_end.dims // orders) < limits[:, None]
+
+    used, aligning = first(settings.ceps), first(settings.aligning_ceps)
+    used[:, ceps:], aligning[0, ceps:] = True, settings.aligning_pitch
+    if not (aligning := aligning & used).any():
+        raise SamevoiceError("aligning_ceps names none of the features that the branch uses")
+    return used.ravel(), aligning.ravel()
+
+
+def _select(columns: Flags, frames: Floats) -> Floats:
+    return as_frames(frames, len(columns)).compress(columns, axis=1)
+
+
+def _aligner(ubm: gmm.Gmm, columns: Flags, temperature: float) -> gmm.Gmm:
     """A mixture on all dimensions whose posteriors are those of `ubm` on `columns`, to the power 1 / temperature.
 
     The other dimensions are alike in every Gaussian, so they cancel.
     """
-    means, variances = np.zeros((ubm.num_components, dims)), np.full((ubm.num_components, dims), 100.0)
+    shape = ubm.num_components, len(columns)
+    means, variances = np.zeros(shape), np.full(shape, 100.0)
     means[:, columns], variances[:, columns] = ubm.means, ubm.variances * temperature
     half_log_volumes = np.log(ubm.variances, dtype=np.float64).sum(axis=1) / 2
     log_weights = (np.log(ubm.weights + 1e-30) - half_log_volumes) / temperature + half_log_volumes

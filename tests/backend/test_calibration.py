@@ -1,0 +1,77 @@
+import numpy as np
+import pytest
+
+from samevoice import SamevoiceError, metrics
+from samevoice.backend import Calibration
+
+
+def trials(count=40_000, seed=0):
+    """Scores of unit variance whose means are 3 apart, so that the true ratio is 3 (score - 1.5)."""
+    rng = np.random.default_rng(seed)
+    is_target = rng.random(count) < 0.2
+    return rng.normal(3.0 * is_target), is_target, rng
+
+
+def test_it_finds_the_true_ratio():
+    calibration = Calibration.train(*trials()[:2])
+    np.testing.assert_allclose(calibration.llr([0.5, 1.5, 2.5]), [-3, 0, 3], atol=0.15)
+
+
+@pytest.mark.parametrize("rate", [0.1, 0.01, 0.001])
+def test_the_false_accept_rate_holds_on_new_trials(rate):
+    strangers = np.random.default_rng(1).normal(size=500_000)
+    assert Calibration.train(*trials()[:2]).accepts(strangers, false_accept=rate).mean() == pytest.approx(rate, rel=0.4)
+
+
+def test_rates_past_the_data_err_toward_rejecting():
+    calibration = Calibration.train(*trials()[:2])
+    assert calibration.accepts([5.2, 12], false_accept=1e-7).tolist() == [False, True]
+
+
+def test_ratios_are_bounded_by_the_amount_of_data():
+    few, many = (Calibration.train(*trials(count)[:2]) for count in (200, 40_000))
+    assert few.llr([100])[0] < many.llr([100])[0] <= np.log(40_000)
+    assert few.llr([-100])[0] > many.llr([-100])[0]
+
+
+def test_fusion_beats_either_score():
+    first, is_target, rng = trials()
+    both = np.column_stack([first, 10 * rng.normal(3.0 * is_target)])
+    assert (
+        metrics.cllr(Calibration.train(both, is_target).llr(both), is_target) < metrics.min_cllr(first, is_target) / 2
+    )
+
+
+def test_less_speech_gives_a_weaker_ratio():
+    _, is_target, rng = trials()
+    seconds = rng.choice([2.0, 32.0], (len(is_target), 1)).repeat(2, axis=1)
+    calibration = Calibration.train(rng.normal(3.0 * is_target, 3 / seconds[:, 0] ** 0.3), is_target, seconds)
+    short, long, longer = calibration.llr([3] * 3, [[2, 2], [32, 32], [900, 900]])
+    assert 0 < short < long == longer
+
+
+def test_the_threshold_follows_a_quality_that_lifts_strangers():
+    scores, is_target, rng = trials(100_000)
+    is_bad = rng.random(len(scores)) < 0.4
+    scores, qualities = scores + 1.5 * (is_bad & ~is_target), rng.normal(1.0 * is_bad, 0.02)[:, None]
+    calibration = Calibration.train(scores, is_target, qualities=qualities)
+    accepted = calibration.accepts(scores, qualities=qualities, false_accept=0.01)
+    for condition in (is_bad, ~is_bad):
+        assert 0.005 < accepted[condition & ~is_target].mean() < 0.02
+    assert calibration.is_familiar([[-1], [0], [5]]).tolist() == [False, True, True]
+
+
+def test_it_reads_back_from_its_arrays():
+    scores, is_target, _ = trials(1000)
+    calibration = Calibration.train(scores, is_target)
+    np.testing.assert_array_equal(Calibration.from_arrays(calibration.arrays()).llr(scores), calibration.llr(scores))
+
+
+def test_mistakes_are_named():
+    scores, is_target, _ = trials(1000)
+    with pytest.raises(SamevoiceError, match="needs 10 target"):
+        Calibration.train(scores[:12], is_target[:12])
+    with pytest.raises(SamevoiceError, match="not trained on 2 scores"):
+        Calibration.train(scores, is_target).llr([[1, 2]])
+    with pytest.raises(SamevoiceError, match="false_accept"):
+        Calibration.train(scores, is_target).accepts([1], false_accept=0)

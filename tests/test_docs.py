@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 import samevoice as sv
+from samevoice.pipeline.recipe import recipe_names
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -43,6 +44,14 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+
+
+@pytest.mark.parametrize("recipe", recipe_names())
+def test_every_setting_is_in_the_reference(recipe):
+    table, page = sv.Recipe.load(recipe).table(), (ROOT / "docs/recipes.md").read_text("utf-8")
+    sections = [table, table["front_end"], table["augment"], table["cohort"], *table["branches"].values()]
+    settings = {key for section in sections for key, value in section.items() if not isinstance(value, dict)}
+    assert {key for key in settings if f"`{key}`" not in page} == set()
 
 
 def test_the_embeddings_example_shows_the_back_end_helping():

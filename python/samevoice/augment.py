@@ -11,9 +11,9 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple, Self
 
 import numpy as np
+import scipy  # It loads a submodule when first used, which recipes without augmentation never do.
 import soxr
 from numpy.typing import ArrayLike
-from scipy import fft, signal
 
 from samevoice.arrays import Doubles, Floats, as_finite, frozen
 from samevoice.errors import SamevoiceError
@@ -176,7 +176,7 @@ class Room:
     def __call__(self, samples: ArrayLike) -> Floats:
         """Return the audio as heard in this room. Length and level are kept."""
         audio = _as_audio(samples)
-        return _at_level(signal.oaconvolve(audio, self.response)[: len(audio)], _level(audio))
+        return _at_level(scipy.signal.oaconvolve(audio, self.response)[: len(audio)], _level(audio))
 
 
 def room(
@@ -206,7 +206,7 @@ def tempo(samples: ArrayLike, rate: int, factor: float) -> Floats:
     length = max(round(len(audio) / _within("factor", factor, 0.1, 10)), 1)
     hop, reach = round(0.015 * rate), round(0.008 * rate)  # the search spans one period at 62 Hz
     width = 2 * hop
-    window = signal.get_window("hann", width).astype(np.float32)
+    window = scipy.signal.get_window("hann", width).astype(np.float32)
     places = np.rint(np.arange(length // hop + 2) * hop * factor).astype(int)
     padded = np.pad(audio, (hop + reach, max(places[-1] - len(audio), 0) + width + reach))
 
@@ -333,9 +333,9 @@ def _resample(audio: Floats, rate: float, new_rate: float) -> Floats:
 def _filter(audio: Floats, rate: int, response_db: Callable[[Doubles], Doubles]) -> Floats:
     """Apply a response, given as a function of hertz, with a centered FIR filter of 32 ms."""
     taps = 2 * round(0.016 * rate) + 1
-    hz = np.maximum(fft.rfftfreq(taps, 1 / rate), 1)  # responses divide by the frequency
-    kernel = fft.fftshift(fft.irfft(10 ** (response_db(hz) / 20), taps)) * np.hanning(taps)
-    return np.asarray(signal.oaconvolve(audio, kernel.astype(np.float32), mode="same"), np.float32)
+    hz = np.maximum(scipy.fft.rfftfreq(taps, 1 / rate), 1)  # responses divide by the frequency
+    kernel = scipy.fft.fftshift(scipy.fft.irfft(10 ** (response_db(hz) / 20), taps)) * np.hanning(taps)
+    return np.asarray(scipy.signal.oaconvolve(audio, kernel.astype(np.float32), mode="same"), np.float32)
 
 
 def _roll_off(ratio: Doubles, order: int) -> Doubles:

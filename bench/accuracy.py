@@ -100,10 +100,14 @@ def other_conditions(root: Path, systems: Mapping[str, sv.System]) -> Iterator[R
     calls = changed(tests, lambda samples, rate: augment.speed(augment.telephone(samples, rate, rng), 8000 / rate))
     yield "Microphone against telephone", summary(run(systems["telephone"], enrollments, calls, trials))
     yield "Wideband trials by the telephone system", summary(run(systems["telephone"], enrollments, tests, trials))
+    cut_off = (
+        changed(data, lambda samples, rate: augment.speed(augment.speed(samples, 1.45), 1 / 1.45))
+        for data in (enrollments, tests)
+    )
+    yield "Both cut off at 5.5 kHz, by the telephone system", summary(run(systems["telephone"], *cut_off, trials))
     changes: dict[str, Change] = {
         "Both played backwards": lambda samples, rate: samples[::-1],
         "Both clipped hard": lambda samples, rate: samples.clip(-samples.std(), samples.std()),
-        "Both cut off at 5.5 kHz": lambda samples, rate: augment.speed(augment.speed(samples, 1.45), 1 / 1.45),
         "Both 20% higher and faster": lambda samples, rate: augment.speed(samples, 1.2),
     }
     for name, change in changes.items():

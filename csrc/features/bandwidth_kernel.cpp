@@ -21,6 +21,10 @@ void Bandwidth<Set>::measure(const MfccPlan& plan, std::span<const float> sample
       columns[kLowDetail] += low * low, columns[kMirrorDetail] += high * high;
       columns[kSharedDetail] += low * high;
     }
+    if (const size_t first = mirror * 13 / 16; first > 0) {
+      const Floats top = add_up(mirror / 8, [&](size_t k) { return spectra.power(first + k); });
+      columns[kTopBand] = floored_log(top / static_cast<float>(plan.window.size()));
+    }
     store_rows(columns.data(), measures.slice(t, kLanes));
   }
 }

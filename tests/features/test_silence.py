@@ -55,4 +55,4 @@ def test_values_that_cannot_be_ranked_are_refused():
 def test_the_band_meters_details_match_their_twin(instruction_set, count):
     samples, meter = np.random.default_rng(0).uniform(-0.1, 0.1, count).astype(np.float32), BandMeter(16000)
     meter.push(samples)
-    np.testing.assert_allclose(meter._measures[:, 2:], twins.band_details(samples), atol=1e-3)
+    np.testing.assert_allclose(meter._measures[:, 2:5], twins.band_details(samples), atol=1e-3)

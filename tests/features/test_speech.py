@@ -112,6 +112,14 @@ def test_telephone_speech_is_known_at_a_higher_rate(clips, name, hiss):
 
 
 @pytest.mark.parametrize("name", ["a1.ogg", "b.ogg"])
+@pytest.mark.parametrize("rate", [11025, 12000])
+def test_speech_that_once_had_a_lower_rate_is_known(clips, name, rate):
+    cut = soxr.resample(soxr.resample(sv.Audio.read(clips / name).samples, RATE, rate), rate, RATE)
+    assert is_narrow(cut)
+    assert is_narrow(np.round(cut * 32768) / 32768)
+
+
+@pytest.mark.parametrize("name", ["a1.ogg", "b.ogg"])
 def test_telephone_speech_is_known_after_crude_resampling(clips, name):
     call = soxr.resample(sv.Audio.read(clips / name).samples.ravel(), RATE, 8000)
     assert is_narrow(np.repeat(call, 2))

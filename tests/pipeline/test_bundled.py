@@ -59,11 +59,16 @@ def test_identification_judges_each_person_by_the_system_that_suits(clips):
     assert [(name, result.system) for name, result in found] == [("a", "telephone-1"), ("b", "wideband-1")]
 
 
-def test_tracking_finds_the_turns_of_the_example_call(clips):
-    segments = sv.track(sv.enroll(clips / "a1.ogg"), clips / "call.ogg").segments
-    moments = np.arange(0, 21, 0.1)
-    found = np.array([any(start <= moment < end for start, end in segments) for moment in moments])
-    assert (found == (((moments > 5.4) & (moments < 9)) | (moments > 15.1))).mean() > 0.85
+def test_tracking_tells_the_voices_of_the_example_call_apart(clips):
+    def is_target(moments):
+        return ((moments > 5.4) & (moments < 9)) | (moments > 15.1)
+
+    track = sv.track(sv.enroll(clips / "a1.ogg"), clips / "call.ogg")
+    assert sv.metrics.eer(track.scores, is_target(track.times)) < 0.1
+    # At a false-accept rate of 1%, segments are cautious: they miss some of a turn, and take in little else.
+    marked = np.concatenate([np.arange(start, end, 0.01) for start, end in track.segments])
+    assert is_target(marked).mean() > 0.95
+    assert len(marked) > 300
 
 
 def test_comparing_imports_nothing_heavy(clips):

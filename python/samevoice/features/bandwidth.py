@@ -1,4 +1,4 @@
-"""Recognizes telephone speech that was saved at a higher sample rate."""
+"""Recognizes speech that lacks part of the band of its sample rate, such as a call that was saved at 44.1 kHz."""
 
 from functools import cache
 
@@ -17,17 +17,19 @@ _FAINT = 13.5
 """A high band that peaks this far (59 dB) under the speech holds only what resampling or coding left."""
 _STEADY = 1.2
 """A high band that peaks only this far (5 dB) over its quiet level is hiss."""
+_CLIFF, _CLIFF_TO_HISS = 11, 7
+"""A band around 7 kHz that peaks this far (48 dB, 30 dB) under the high band was cut off, as at 11,025 Hz."""
 _MIRRORED = 0.3
 """The correlation of the two bands' detail above which the high band is an image of the low one."""
 
 
 class BandMeter:
-    """Hears audio in blocks, and tells whether it has speech above the telephone band."""
+    """Hears audio in blocks, and tells whether its speech fills the band above the telephone's."""
 
     def __init__(self, rate: int) -> None:
         self._analysis = _analysis(rate)
         self._mirror_bin = round(8000 * self._analysis.fft_size / rate) if rate >= 16000 else 0
-        self._measures = np.empty((0, 5), np.float32)
+        self._measures = np.empty((0, 6), np.float32)
         self.is_settled = False
 
     def push(self, samples: Floats) -> None:
@@ -44,12 +46,13 @@ class BandMeter:
     def is_narrow(self) -> bool:
         if not (count := len(self._measures)):
             return False
-        highs, totals = np.sort(self._measures[:, :2].T)
-        high, total, quiet = highs[-min(5, count)], totals[-min(5, count)], highs[count // 10]
+        ordered = np.sort(self._measures, axis=0)
+        (high, total, *_, top), (quiet, *_, quiet_top) = ordered[-min(5, count)], ordered[count // 10]
+        is_cut = self._mirror_bin and high - top > (_CLIFF_TO_HISS if top - quiet_top < _STEADY else _CLIFF)
         # In faint frames, rounding noise hides any image.
-        low_detail, mirror_detail, shared = np.exp((self._measures[:, 1] - totals[-1]) / 2) @ self._measures[:, 2:]
+        low_detail, mirror_detail, shared = np.exp((self._measures[:, 1] - total) / 2) @ self._measures[:, 2:5]
         is_image = shared > _MIRRORED * (low_detail * mirror_detail) ** 0.5
-        return bool(total - high > _FAINT or high - quiet < _STEADY or is_image)
+        return bool(total - high > _FAINT or high - quiet < _STEADY or is_image or is_cut)
 
 
 @cache

@@ -125,7 +125,7 @@ def score(parts: Parts, method: Method, work: Plan, job: Job, llr: bool) -> Scor
     if narrow and parts.calibrations:
         effect = ", so their LLR is 0" if llr else ""
         tell(
-            f"{narrow:,} trials have telephone speech, but the system is for wideband{effect}; use telephone-1 for them"
+            f"{narrow:,} trials lack high frequencies, but the system is for wideband{effect}; use telephone-1 for them"
         )
     kept = ~np.isnan(values)
     return Scores(Pairs(pairs.enroll_ids, pairs.test_ids, pairs.enroll[kept], pairs.test[kept]), values[kept])

@@ -114,5 +114,5 @@ def doubt(panel: Panel, voiceprint: int, test_seconds: float, is_narrow: bool) -
             return f"the {side} has only {seconds:.1f} s of speech; {LEAST_SPEECH_SECONDS:g} s is the least"
     for side, narrow in (("enrollment", entry.is_narrow), ("recording", is_narrow)):
         if narrow and panel.task in panel.parts.calibrations:
-            return f"the {side} is telephone speech, and this system is for wideband; use telephone-1"
+            return f"the {side} lacks high frequencies, as calls do, and this system is for wideband; use telephone-1"
     return None

@@ -166,7 +166,7 @@ def run(
     found = Outcome(scored.scores, work.same_speaker()[rows], [each.sex for each in models], numbers, None, None)
     if calibration := parts.calibrations.get(method.task):
         can_tell = calibration.is_familiar(scored.qualities) & (scored.seconds >= LEAST_SPEECH_SECONDS).all(axis=1)
-        can_tell &= ~np.concatenate([each.is_narrow for each in outcomes])
+        can_tell &= ~np.concatenate([each.is_flawed for each in outcomes])
         return found._replace(
             llrs=calibration.llr(*scored.measures),
             accepts=lambda rate: can_tell & calibration.accepts(*scored.measures, false_accept=rate),

@@ -111,6 +111,16 @@ def test_a_wideband_system_refuses_telephone_speech(calibrated, person):
     assert calibrated.verify(person, sv.Audio(soxr.resample(narrow, 8000, RATE), RATE)).accepted is None
 
 
+@pytest.mark.parametrize(("share", "is_doubted"), [(0.002, False), (0.05, True)])
+def test_clipped_speech_is_not_decided_on(calibrated, person, share, is_doubted):
+    samples = voices.speech(1, 5)
+    samples = samples.clip(*np.quantile(abs(samples), 1 - share) * np.array([-1, 1]))
+    stream = calibrated.stream(person, RATE)
+    stream.push(samples)
+    for result in (calibrated.verify(person, sv.Audio(samples + 0.1, RATE)), stream.finish()):
+        assert (result.accepted is None, "clipped" in result.reason) == (is_doubted, is_doubted)
+
+
 def test_stereo_with_one_sound_is_mono(calibrated, person):
     sound = voices.speech(1, 5)
     expected = calibrated.verify(person, sv.Audio(sound, RATE))

@@ -51,7 +51,7 @@ class Outcomes(NamedTuple):
 
     rows: Indices
     scored: Scored
-    is_narrow: Flags
+    is_flawed: Flags
 
 
 def plan(job: Job, enrollments: DatasetSource, tests: DatasetSource, trials: TrialsSource | None) -> Plan:
@@ -118,15 +118,13 @@ def score(parts: Parts, method: Method, work: Plan, job: Job, llr: bool) -> Scor
     calibration = parts.calibrations.get(method.task) if llr else None
     if llr and calibration is None:
         raise SamevoiceError(f"{parts.name}: is not calibrated for these options, so it gives no LLRs; run calibrate")
-    pairs, values, narrow = work.trials.pairs, np.full(len(work.trials), np.nan), 0
-    for rows, scored, is_narrow in run(parts, method, work, job):
-        values[rows] = np.where(is_narrow, 0, calibration.llr(*scored.measures)) if calibration else scored.scores
-        narrow += int(is_narrow.sum())
-    if narrow and parts.calibrations:
+    pairs, values, flawed = work.trials.pairs, np.full(len(work.trials), np.nan), 0
+    for rows, scored, is_flawed in run(parts, method, work, job):
+        values[rows] = np.where(is_flawed, 0, calibration.llr(*scored.measures)) if calibration else scored.scores
+        flawed += int(is_flawed.sum())
+    if flawed and parts.calibrations:
         effect = ", so their LLR is 0" if llr else ""
-        tell(
-            f"{narrow:,} trials lack high frequencies, but the system is for wideband{effect}; use telephone-1 for them"
-        )
+        tell(f"{flawed:,} trials have audio that is clipped, or too narrow in band for this system{effect}")
     kept = ~np.isnan(values)
     return Scores(Pairs(pairs.enroll_ids, pairs.test_ids, pairs.enroll[kept], pairs.test[kept]), values[kept])
 
@@ -164,7 +162,7 @@ def _score_shard(
         np.concatenate([test.rows for test in kept]),
         Scored.join([found.scored.pick(test.columns) for test, found in zip(kept, matches, strict=True)]),
         np.concatenate(
-            [narrow[test.columns] | heard[0].is_narrow for test, heard in zip(kept, recordings, strict=True)]
+            [narrow[test.columns] | any(heard[0].flaws) for test, heard in zip(kept, recordings, strict=True)]
         ),
     ), failures
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from samevoice.arrays import Doubles, Flags
 from samevoice.errors import SamevoiceError, require_range
+from samevoice.features.flaws import Flaws
 from samevoice.metrics import Costs
 from samevoice.pipeline.matching import Match
 from samevoice.pipeline.options import DecisionOptions, require_known
@@ -96,7 +97,7 @@ def decide(panel: Panel, match: Match, rule: Rule, candidates: int = 1) -> list[
         llr = None if verdicts.llrs is None else float(verdicts.llrs[index])
         accepted = None if verdicts.accepted is None else bool(verdicts.accepted[index])
         reason = verdicts.reasons[bool(accepted)]
-        cause = doubt(panel, index, seconds, source.is_narrow) or (None if is_familiar[index] else _UNFAMILIAR)
+        cause = doubt(panel, index, seconds, source.flaws) or (None if is_familiar[index] else _UNFAMILIAR)
         if accepted is not None and cause:
             llr, accepted, reason = llr and 0.0, None, cause
         score = float(match.scored.scores[index])
@@ -106,13 +107,17 @@ def decide(panel: Panel, match: Match, rule: Rule, candidates: int = 1) -> list[
     return results
 
 
-def doubt(panel: Panel, voiceprint: int, test_seconds: float, is_narrow: bool) -> str | None:
+def doubt(panel: Panel, voiceprint: int, test_seconds: float, flaws: Flaws) -> str | None:
     """Why a trial's score cannot be trusted, if so."""
     entry = panel.entries[voiceprint]
     for side, seconds in (("enrollment", entry.speech_seconds), ("recording", test_seconds)):
         if seconds < LEAST_SPEECH_SECONDS:
             return f"the {side} has only {seconds:.1f} s of speech; {LEAST_SPEECH_SECONDS:g} s is the least"
-    for side, narrow in (("enrollment", entry.is_narrow), ("recording", is_narrow)):
-        if narrow and panel.task in panel.parts.calibrations:
+    if panel.task not in panel.parts.calibrations:
+        return None
+    if flaws.is_clipped:
+        return "the recording is clipped, which makes voices sound alike; record it at a lower level"
+    for side, narrow in (("enrollment", entry.is_narrow), ("recording", flaws.is_narrow)):
+        if narrow:
             return f"the {side} lacks high frequencies, as calls do, and this system is for wideband; use telephone-1"
     return None

@@ -11,7 +11,7 @@ import numpy as np
 from samevoice.arrays import Floats
 from samevoice.errors import NoSpeechError, SamevoiceError
 from samevoice.features import FrontEnd, Speech, extract_speech
-from samevoice.features.bandwidth import TELEPHONE_TOP_HZ, BandMeter
+from samevoice.features.flaws import FlawMeter, Flaws
 from samevoice.features.speech import PIECE_FRAMES
 from samevoice.io.output import atomic_write
 from samevoice.io.reading import reading
@@ -35,8 +35,8 @@ class Hearing:
         self.voice, self._front_end, self._cache = voice, front_end, cache
         self.name = voice.name
         self.channel = voice.channel if isinstance(voice, Recording) else None
-        self.is_narrow = False
-        """Whether a wideband front end met telephone speech. Known after the last piece."""
+        self.flaws = Flaws()
+        """Known after the last piece."""
 
     def __iter__(self) -> Iterator[Speech]:
         found = False
@@ -55,36 +55,35 @@ class Hearing:
         return self._cached(self.voice, self._cache / key[:2] / f"{key[2:32]}.features")
 
     def _extract(self, voice: Recording) -> Iterator[Speech]:
-        meter = band_meter(self._front_end)
+        meter = FlawMeter(self._front_end)
 
         def blocks() -> Iterator[Floats]:
             for block in voice.blocks(self._front_end.sample_rate):
                 cancellation.check()
                 require_rate(self.name, voice.rate, self._front_end)
-                if meter:
-                    meter.push(block)
+                meter.push(block)
                 yield block
 
         yield from extract_speech(self._front_end, blocks())
-        self.is_narrow = meter is not None and meter.is_narrow
+        self.flaws = meter.flaws
 
     def _cached(self, voice: Recording, path: Path) -> Iterator[Speech]:
-        """The file is a run of .npy arrays: three for each piece, then `is_narrow`."""
+        """The file is a run of .npy arrays: three for each piece, then the flaws."""
         if not path.exists():
             path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             with atomic_write(path, private=True) as output:
                 for piece in self._extract(voice):
                     for array in piece:
                         np.save(output, array)
-                np.save(output, self.is_narrow)
+                np.save(output, self.flaws)
         with reading(path), path.open("rb") as file:
             try:
-                while (first := np.load(file)).ndim:
+                while (first := np.load(file)).ndim == 2:
                     cancellation.check()
                     yield Speech(first, np.load(file), np.load(file))
             except (EOFError, ValueError) as error:
                 raise SamevoiceError(f"{path}: this cache file is damaged; delete it") from error
-            self.is_narrow = bool(first)
+            self.flaws = Flaws(*first.tolist())
 
     def _stored(self, frames: Floats) -> Iterator[Speech]:
         """Features from an archive are taken as finished: compensated, with deltas, and speech alone."""
@@ -138,8 +137,3 @@ def require_rate(name: str, rate: int, front_end: FrontEnd) -> None:
         raise SamevoiceError(
             f"{name}: is sampled at {rate} Hz, but the system needs {front_end.sample_rate} Hz; {cure}"
         )
-
-
-def band_meter(front_end: FrontEnd) -> BandMeter | None:
-    """A meter, if the front end listens well above the telephone band."""
-    return BandMeter(front_end.sample_rate) if front_end.high_hz > TELEPHONE_TOP_HZ + 1000 else None

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from samevoice.arrays import Floats
+from samevoice.features.flaws import Flaws
 from samevoice.pipeline import two_speakers
 from samevoice.pipeline.hearing import Hearing, each_with_speech
 from samevoice.pipeline.panel import Panel, Scored
@@ -20,7 +21,7 @@ class Heard(NamedTuple):
     """A row of evidence or, for two speakers, the scores of each piece."""
     transform: str
     channel: int | None
-    is_narrow: bool
+    flaws: Flaws
 
 
 class Match(NamedTuple):
@@ -69,4 +70,4 @@ def _hear_channel(panel: Panel, choice: TransformChoice, hearing: Hearing) -> He
         else:
             total = total + panel.observe(frames)[0]
     found = Scored.stack(pieces) if pieces else total.astype(np.float32)
-    return Heard(found, choice.name, hearing.channel, hearing.is_narrow)
+    return Heard(found, choice.name, hearing.channel, hearing.flaws)

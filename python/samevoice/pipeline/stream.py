@@ -6,9 +6,10 @@ from numpy.typing import ArrayLike
 from samevoice.arrays import Doubles, Floats
 from samevoice.errors import NoSpeechError, SamevoiceError
 from samevoice.features import Speech, SpeechExtractor
+from samevoice.features.flaws import FlawMeter
 from samevoice.io.samples import Resampler, as_rate, to_float
 from samevoice.pipeline.decisions import Result, Rule, decide
-from samevoice.pipeline.hearing import band_meter, require_rate
+from samevoice.pipeline.hearing import require_rate
 from samevoice.pipeline.matching import Heard, match
 from samevoice.pipeline.panel import Panel
 from samevoice.pipeline.transforms import TransformChoice
@@ -28,7 +29,7 @@ class Stream:
         require_rate(_NAME, as_rate(rate, _NAME), front_end)
         self._panel, self._rule = panel, rule
         self._resampler = Resampler(rate, front_end.sample_rate)
-        self._extractor, self._meter = SpeechExtractor(front_end), band_meter(front_end)
+        self._extractor, self._meter = SpeechExtractor(front_end), FlawMeter(front_end)
         self._step, self._steps = round(_STEP_SECONDS * front_end.sample_rate), 0
         self._waiting = np.empty(0, np.float32)
         self._choice, self._evidence = TransformChoice(panel.parts, transform), np.zeros(1)
@@ -67,8 +68,7 @@ class Stream:
         whole = len(samples) - len(samples) % self._step
         for block in samples[:whole].reshape(-1, self._step):
             self._extractor.push(block)
-            if self._meter:
-                self._meter.push(block)
+            self._meter.push(block)
             self._steps += 1
             if self._steps % _STEPS_BETWEEN_SETTLING == 0:
                 self._choice, self._evidence = self._with(self._extractor.settle())
@@ -85,5 +85,5 @@ class Stream:
         choice, evidence = self._with(self._extractor.unsettled())
         if evidence[0] < max(least_seconds / self._panel.parts.front_end.frame_seconds, 1):
             return None
-        heard = Heard(evidence.astype(np.float32), choice.name, None, bool(self._meter and self._meter.is_narrow))
+        heard = Heard(evidence.astype(np.float32), choice.name, None, self._meter.flaws)
         return decide(self._panel, match(self._panel, [[heard]], [None])[0], self._rule)[0]

@@ -76,7 +76,7 @@ def track(panel: Panel, transform: str, rule: Rule, hearings: Sequence[Hearing])
     front_end, verdicts = panel.parts.front_end, rule.apply(panel, scored, len(channels))
     segments, reason = None, verdicts.reasons[True]
     if verdicts.accepted is not None:
-        if cause := doubt(panel, 0, sum(map(len, positions)) * front_end.frame_seconds, hearing.is_narrow):
+        if cause := doubt(panel, 0, sum(map(len, positions)) * front_end.frame_seconds, hearing.flaws):
             reason = cause
         else:
             segments = _segments([positions[step] for step in np.flatnonzero(verdicts.accepted)], front_end)

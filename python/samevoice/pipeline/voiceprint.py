@@ -167,7 +167,9 @@ def _entry(parts: Parts, hearing: Hearing) -> Entry:
     step = parts.front_end.frame_seconds
     pieces = (Entry("", _statistics(parts, piece.frames), 0, len(piece.frames) * step, 0) for piece in hearing)
     whole = reduce(add, pieces)
-    return Entry(parts.recipe.name, whole.statistics, 1, whole.speech_seconds, whole.speech_seconds * hearing.is_narrow)
+    return Entry(
+        parts.recipe.name, whole.statistics, 1, whole.speech_seconds, whole.speech_seconds * hearing.flaws.is_narrow
+    )
 
 
 def _statistics(parts: Parts, frames: Floats) -> Arrays:

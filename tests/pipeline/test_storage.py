@@ -50,6 +50,8 @@ def test_a_voiceprint_of_another_system_is_refused(gmm_system, ivector_system):
         lambda header, arrays: arrays.pop("background/means"),
         lambda header, arrays: arrays.update({"cohorts/0/lengths": arrays["cohorts/0/lengths"] + 1}),
         lambda header, arrays: arrays.update({"calibrations/0/weights": arrays["calibrations/0/weights"] * np.nan}),
+        lambda header, arrays: arrays.update({"calibrations/0/rates": arrays["calibrations/0/rates"] * 0}),
+        lambda header, arrays: arrays.update({"usual_fit/matrix": arrays["usual_fit/matrix"] * 1e30}),
     ],
 )
 def test_a_system_that_makes_no_sense_is_refused(calibrated, tmp_path, damage):

@@ -64,6 +64,8 @@ class Calibration:
         for name, shape in (shapes | {"lifts": (conditions,), "rates": (size,), "thresholds": (size,)}).items():
             array = as_finite(getattr(self, name), np.float64, shape, f"the calibration's {name}")
             object.__setattr__(self, name, frozen(array))
+        if not (self.seconds_range.min() >= 1e-3 and (np.diff([1, *self.rates, 0]) < 0).all()):
+            raise SamevoiceError("a calibration's seconds must be positive, and its rates fall from 1 towards 0")
 
     @classmethod
     def train(

@@ -21,6 +21,9 @@ from samevoice.pipeline.voiceprint import Voiceprint, entries_for
 MOST_VOICEPRINTS = 1024
 """In one panel. Callers with more use several, which bounds memory."""
 
+_quietly = np.errstate(over="ignore", invalid="ignore")
+"""Only a damaged file overflows, and normalization refuses the scores that come of it."""
+
 
 class Scored(NamedTuple):
     """Tests against voiceprints. Indexing by `pick` keeps any leading shape."""
@@ -77,6 +80,7 @@ class Panel:
         columns += [np.add.reduceat(model.log_likelihood(frames), starts)[:, None] for model in self._handsets.values()]
         return np.hstack(columns + [bank.observe(frames, step) for bank, _ in self._branches], dtype=np.float32)
 
+    @_quietly
     def score(self, evidence: Floats, handsets: Sequence[str | None] = ()) -> Scored:
         """Rows of evidence -> (tests, voiceprints). A test without a handset label gets the classifier's."""
         start, count = 1 + len(self._handsets), len(self.entries)
@@ -101,6 +105,7 @@ class Panel:
         seconds[..., 0], seconds[..., 1] = self._enrolled_seconds, test_frames * self.parts.front_end.frame_seconds
         return Scored(terms @ self._weights, terms, seconds, qualities)
 
+    @_quietly
     def _prepare(self, branch: Branch, enrollments: list[Enrollment]) -> tuple[Bank, Normalizer]:
         (scorer, cohort), (norm, backend, _), settings = branch, self.task, self.parts.recipe.cohort
         if cohort and norm in ("s", "as"):

@@ -18,6 +18,8 @@ from samevoice.pipeline.parts import Adaptation, Branch, Parts, Task
 from samevoice.pipeline.recipe import Recipe
 from samevoice.pipeline.scorers import SCORERS, Cohort, Scorer
 
+_LARGEST = 1e12
+
 
 class _Header(msgspec.Struct):
     recipe: dict[str, Any]
@@ -68,7 +70,7 @@ def save_system(parts: Parts, path: str | os.PathLike[str]) -> None:
 
 def load_system(path: str | os.PathLike[str], name: str) -> Parts:
     fields, arrays = read_container(path, "system")
-    with contents_of(path):
+    with contents_of(path, arrays):
         header = msgspec.convert(fields, _Header)
         table = header.recipe | {"branches": {key: header.recipe["branches"][key] for key in header.branches}}
         recipe = Recipe.from_table(table, "its recipe")
@@ -106,9 +108,16 @@ def load_system(path: str | os.PathLike[str], name: str) -> Parts:
 
 
 @contextmanager
-def contents_of(path: str | os.PathLike[str]) -> Iterator[None]:
+def contents_of(path: str | os.PathLike[str], arrays: Arrays) -> Iterator[None]:
     """Blame the file when its checksums hold but what it says makes no sense."""
     try:
+        for name, array in arrays.items():
+            if (
+                array.dtype.kind == "f"
+                and array.itemsize > 2
+                and max(array.max(initial=0), -array.min(initial=0)) > _LARGEST
+            ):
+                raise SamevoiceError(f"{name} holds a number so large that scoring would overflow")
         yield
     except (msgspec.ValidationError, KeyError, TypeError, ValueError) as error:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else error

@@ -81,7 +81,7 @@ class Voiceprint:
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
         fields, arrays = read_container(path, "voiceprint")
-        with contents_of(path):
+        with contents_of(path, arrays):
             header, entries = msgspec.convert(fields, _Header), {}
             require_range("the number of entries", len(header.entries), 1)
             for index, entry in enumerate(header.entries):

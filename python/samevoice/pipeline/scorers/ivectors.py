@@ -90,6 +90,7 @@ class IvectorScorer(Scorer):
 
     def bank(self, enrollments: Sequence[Enrollment], cohort: Cohort | None, backend: str | None) -> Bank:
         counts = [enrollment.statistics["count"] for enrollment in enrollments]
+        require_range("a voiceprint's count of recordings", np.min(counts), 1)
         means = [enrollment.statistics["vector"] / count for enrollment, count in zip(enrollments, counts, strict=True)]
         if cohort:
             means, counts = [*means, *cohort.rows], [*counts, *np.ones(len(cohort.rows))]

@@ -17,11 +17,11 @@ import numpy as np
 import samevoice as sv
 from samevoice import augment, metrics
 from samevoice.arrays import Doubles, Flags, Floats, Indices
-from samevoice.io.pairs import Pairs
-from samevoice.pipeline import batch
-from samevoice.pipeline.decisions import DEFAULT_FALSE_ACCEPT, LEAST_SPEECH_SECONDS
-from samevoice.pipeline.job import Job
-from samevoice.pipeline.panel import Scored
+from samevoice.io.lists.pairs import Pairs
+from samevoice.pipeline.batch import score as batch
+from samevoice.pipeline.jobs.job import Job
+from samevoice.pipeline.scoring.candidates import Scored
+from samevoice.pipeline.scoring.decision import DEFAULT_FALSE_ACCEPT, LEAST_SPEECH_SECONDS
 
 SETS = {
     "Telephone": ("telephone", "enroll", "test"),

@@ -24,10 +24,13 @@ from bundling import scenes, slowing
 from samevoice import Dataset, Recipe, SamevoiceError, SamevoiceWarning
 from samevoice.arrays import Flags
 from samevoice.backend import Calibration
-from samevoice.pipeline import augmentation, batch, storage, training
-from samevoice.pipeline.job import Job
-from samevoice.pipeline.panel import Scored
-from samevoice.pipeline.parts import Parts
+from samevoice.pipeline.batch import score as batch
+from samevoice.pipeline.jobs.job import Job
+from samevoice.pipeline.model import storage
+from samevoice.pipeline.model.system_model import Parts
+from samevoice.pipeline.scoring.candidates import Scored
+from samevoice.pipeline.training import augmentation
+from samevoice.pipeline.training import train as training
 
 COHORT_SUBSET = "train-clean-100"
 HELD_OUT_SUBSETS = ("dev-other", "test-other", "train-clean-5")

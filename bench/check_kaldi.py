@@ -20,7 +20,7 @@ from numpy.typing import ArrayLike
 from samevoice import fmllr, kaldi
 from samevoice.arrays import Floats
 from samevoice.gmm import Gmm
-from samevoice.io.dataset import Dataset
+from samevoice.io.datasets.dataset import Dataset
 
 COMPONENTS, DIMS, FRAMES = 64, 24, 20_000
 FORMS = {"binary": True, "text": False}

@@ -33,11 +33,11 @@ from samevoice import kaldi
 from samevoice.errors import SamevoiceError, SamevoiceWarning
 from samevoice.fmllr import Transform
 from samevoice.gmm import Gmm
-from samevoice.io.audio import Audio, AudioFile
+from samevoice.io.audio.audio import Audio, AudioFile
 from samevoice.io.container import read_container, write_container
-from samevoice.io.dataset import Dataset, Utterance
-from samevoice.io.scores import Scores
-from samevoice.io.trials import Trials
+from samevoice.io.datasets.dataset import Dataset, Utterance
+from samevoice.io.lists.scores import Scores
+from samevoice.io.lists.trials import Trials
 
 HANG_SECONDS = 30
 SNIPPETS = [

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 import samevoice as sv
-from samevoice.pipeline.recipe import recipe_names
+from samevoice.pipeline.model.recipe import recipe_names
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]

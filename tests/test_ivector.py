@@ -88,7 +88,7 @@ def test_training_finds_the_subspace_and_standardizes_the_vectors():
 
 def test_training_gives_one_result_however_the_utterances_are_chunked(monkeypatch):
     whole = ivector.train(UBM, UTTERANCES, 3, iterations=2)
-    monkeypatch.setattr("samevoice.training_data.CHUNK_FRAMES", 1)
+    monkeypatch.setattr("samevoice.sources.CHUNK_FRAMES", 1)
     assert_allclose(ivector.train(UBM, UTTERANCES, 3, iterations=2).loadings, whole.loadings, atol=1e-5)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from experiments.corpus import RATE, Chapter
 from samevoice import Audio, Trials, Utterance, augment
 from samevoice.arrays import Floats
-from samevoice.io.pairs import Pairs
+from samevoice.io.lists.pairs import Pairs
 
 Channel = Callable[[Floats], Audio]
 Conditions = Callable[[np.random.Generator], Channel]

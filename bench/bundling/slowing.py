@@ -14,8 +14,8 @@ from samevoice import Utterance, augment, fmllr
 from samevoice.arrays import Doubles, Floats
 from samevoice.backend.calibration import logistic_regression
 from samevoice.features import FrontEnd, Speech, extract_speech
-from samevoice.pipeline.parts import Adaptation
-from samevoice.pipeline.transforms import dynamics
+from samevoice.pipeline.model.system_model import Adaptation
+from samevoice.pipeline.scoring.transform_selection import dynamics
 
 _STRETCH = (1.4, 2.2)
 _LOWERING = (0.02, 0.1)

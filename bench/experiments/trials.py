@@ -10,7 +10,7 @@ import numpy as np
 from experiments.recordings import Excerpt
 from samevoice import System, Trials, metrics
 from samevoice.arrays import Doubles, Flags, Indices
-from samevoice.io.trials import Pairs
+from samevoice.io.lists.trials import Pairs
 
 _RESAMPLES = 1000
 

@@ -1,11 +1,12 @@
 """Array types, and the checks that turn a caller's array into one of them."""
 
-from typing import Any, TypeVar
+import operator
+from typing import Any, SupportsIndex, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from samevoice.errors import SamevoiceError
+from samevoice.errors import SamevoiceError, require_range
 
 Floats = NDArray[np.float32]
 Doubles = NDArray[np.float64]
@@ -77,3 +78,17 @@ def under(prefix: str, arrays: Arrays) -> Arrays:
     """The way back from `with_prefix`."""
     start = f"{prefix}/"
     return {name.removeprefix(start): array for name, array in arrays.items() if name.startswith(start)}
+
+
+_MOST = (1 << 31) - 1
+
+
+def as_count(name: str, value: SupportsIndex, lowest: int = 1, highest: int = _MOST) -> int:
+    """Return a Python or NumPy integer as an int, and refuse anything else or one outside these bounds."""
+    try:
+        count = operator.index(value)
+    except TypeError:
+        raise SamevoiceError(f"{name} must be a whole number, not {value!r}") from None
+    require_range(name, count, lowest)
+    require_range(name, count, lowest, highest)
+    return count

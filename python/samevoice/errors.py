@@ -1,5 +1,8 @@
 """What goes wrong with a user's input. Each message is one line: the source, the cause, the cure."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class SamevoiceError(ValueError):
     """Something that the user gave cannot be used."""
@@ -18,3 +21,12 @@ def require_range(name: str, value: float, lowest: float, highest: float = float
     if not lowest <= value <= highest:
         bounds = f"at least {lowest:g}" if highest == float("inf") else f"between {lowest:g} and {highest:g}"
         raise SamevoiceError(f"{name} must be {bounds}, not {value}")
+
+
+@contextmanager
+def naming(source: object) -> Iterator[None]:
+    """Put the name of a file, or of whatever else is to blame, before the message of an error within."""
+    try:
+        yield
+    except SamevoiceError as error:
+        raise type(error)(f"{source}: {error}") from error

@@ -15,11 +15,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from samevoice import _core
-from samevoice.arrays import Arrays, Doubles, Floats, as_finite, as_finite_frames, as_frames, frozen
-from samevoice.counts import as_count
+from samevoice.arrays import Arrays, Doubles, Floats, as_count, as_finite, as_finite_frames, as_frames, frozen
 from samevoice.errors import SamevoiceError
 from samevoice.gmm import Gmm
-from samevoice.training_data import Additive, Chunk, Source, frame_source
+from samevoice.sources import Additive, Chunk, Source, frame_source
 
 Kind = Literal["full", "diagonal", "offset"]
 

@@ -18,10 +18,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from samevoice import _core, gmm
-from samevoice.arrays import Arrays, Doubles, Floats, as_finite, frozen
-from samevoice.counts import as_count
+from samevoice.arrays import Arrays, Doubles, Floats, as_count, as_finite, frozen
 from samevoice.errors import SamevoiceError, require_range
-from samevoice.training_data import Additive, Chunk, Source, add_up, utterance_source
+from samevoice.sources import Additive, Chunk, Source, add_up, utterance_source
 
 HIGHEST_RANK = 1000
 _BATCH = 256

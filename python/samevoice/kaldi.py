@@ -1,7 +1,7 @@
 """Exchange with Kaldi: archives of features and vectors, diagonal mixtures, and transforms."""
 
-from samevoice.io.archives import StoredFeatures, read_archive, write_archive
-from samevoice.io.kaldi_models import read_gmm, read_transform, write_gmm, write_transform
+from samevoice.io.kaldi.archives import StoredFeatures, read_archive, write_archive
+from samevoice.io.kaldi.models import read_gmm, read_transform, write_gmm, write_transform
 
 __all__ = [
     "StoredFeatures",

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 import twins
 from samevoice import SamevoiceError
-from samevoice.features import silence
+from samevoice.features import vad as silence
 from samevoice.features.bandwidth import BandMeter
 
 SEEDS = st.integers(0, 10_000)

@@ -8,7 +8,7 @@ from sklearn.mixture import GaussianMixture
 import twins
 from samevoice import gmm
 from samevoice.errors import SamevoiceError
-from samevoice.training_data import Chunk, InMemory
+from samevoice.sources import Chunk, InMemory
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")

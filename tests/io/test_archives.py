@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
 from samevoice.errors import NoSpeechError
-from samevoice.io.dataset import Dataset
+from samevoice.io.datasets.dataset import Dataset
 from samevoice.kaldi import StoredFeatures, read_archive, write_archive
 
 MATRIX = np.random.default_rng(0).normal(0, 10, (40, 5)).astype(np.float32)

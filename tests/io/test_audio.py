@@ -10,9 +10,9 @@ import numpy as np
 import pytest
 import soundfile
 
-from samevoice.io import reading
-from samevoice.io.audio import Audio, AudioFile, Resampler, as_recording, to_float
-from samevoice.io.samples import BLOCK_SAMPLES
+from samevoice.io import files as reading
+from samevoice.io.audio.audio import Audio, AudioFile, Resampler, as_recording, to_float
+from samevoice.io.audio.samples import BLOCK_SAMPLES
 
 
 def joined(recording, rate):
@@ -204,7 +204,7 @@ def test_identity_follows_the_audio(clip, voice):
 
 def test_plain_wav_loads_no_heavy_library(clip):
     script = (
-        "import sys, samevoice.io.container, samevoice.io.audio as audio;"
+        "import sys, samevoice.io.container, samevoice.io.audio.audio as audio;"
         "list(audio.AudioFile(sys.argv[1]).blocks(8000));"
         "print(sorted({'av', 'scipy', 'soundfile', 'soxr'} & set(sys.modules)))"
     )

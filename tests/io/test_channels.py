@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from samevoice.io.audio import Audio
+from samevoice.io.audio.audio import Audio
 
 
 def voices(*channels, rate=8000):

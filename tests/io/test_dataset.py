@@ -10,8 +10,8 @@ import soundfile
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from samevoice.io.audio import Audio, AudioFile
-from samevoice.io.dataset import Dataset, Utterance, as_dataset
+from samevoice.io.audio.audio import Audio, AudioFile
+from samevoice.io.datasets.dataset import Dataset, Utterance, as_dataset
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs a POSIX shell and links")
 seeded = settings(max_examples=50, derandomize=True, deadline=None, database=None)

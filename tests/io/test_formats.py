@@ -9,8 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from samevoice.errors import SamevoiceError
-from samevoice.io.audio import Audio, AudioFile
-from samevoice.io.wav import PlainWavDecoder
+from samevoice.io.audio.audio import Audio, AudioFile
+from samevoice.io.audio.wav import PlainWavDecoder
 
 
 def encoded(samples, container="WAV", coding=None, rate=8000):
@@ -129,7 +129,7 @@ def test_shorten_coded_sphere(write, voice, refused):
 @pytest.mark.parametrize("start", [b"\0\0\0\x18ftypM4A ", b"\x1a\x45\xdf\xa3", shorten_sphere(np.zeros(256))])
 def test_without_the_media_extra_the_message_names_it(write, monkeypatch, refused, start):
     monkeypatch.setitem(sys.modules, "av", None)
-    monkeypatch.delitem(sys.modules, "samevoice.io.media", raising=False)
+    monkeypatch.delitem(sys.modules, "samevoice.io.audio.ffmpeg", raising=False)
     with refused("clip", "samevoice[media]"):
         Audio.read(write("clip", start + bytes(100)))
 

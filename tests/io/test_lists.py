@@ -4,10 +4,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from samevoice.errors import SamevoiceWarning
-from samevoice.io import pairs, tables, text
-from samevoice.io.scores import Scores
-from samevoice.io.tables import to_number
-from samevoice.io.trials import Pairs, Trials
+from samevoice.io.lists import pairs, text
+from samevoice.io.lists import table as tables
+from samevoice.io.lists.scores import Scores
+from samevoice.io.lists.table import to_number
+from samevoice.io.lists.trials import Pairs, Trials
 
 TRIALS = [("007", "a/1.wav", True), ("007", "b.wav", False), ("José", "b.wav", True)]
 KALDI = "007 a/1.wav target\n007 b.wav nontarget\nJosé b.wav target\n"

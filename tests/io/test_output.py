@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from samevoice.io.output import atomic_write, check_writable
+from samevoice.io.files import atomic_write, check_writable
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX files")
 
@@ -32,7 +32,7 @@ def test_an_interruption_leaves_nothing(tmp_path):
 def test_a_process_that_dies_leaves_the_earlier_file(write):
     path = write("out", "earlier")
     script = (
-        "import os, sys; from samevoice.io.output import atomic_write\n"
+        "import os, sys; from samevoice.io.files import atomic_write\n"
         "with atomic_write(sys.argv[1]) as file: file.write(b'later'); file.flush(); os._exit(9)"
     )
     assert subprocess.run([sys.executable, "-c", script, path]).returncode == 9

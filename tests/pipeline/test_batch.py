@@ -25,7 +25,7 @@ def test_order_and_panel_size_do_not_matter(gmm_system, data, tmp_path, monkeypa
     expected = gmm_system.score(data / "enroll", data / "test", norm="s")
     rows = np.random.default_rng(0).permutation((data / "test/trials").read_text().splitlines())[:50]
     (tmp_path / "trials").write_text("\n".join(rows))
-    monkeypatch.setattr("samevoice.pipeline.batch.MOST_VOICEPRINTS", 3)
+    monkeypatch.setattr("samevoice.pipeline.batch.score.MOST_VOICEPRINTS", 3)
     scores = gmm_system.score(data / "enroll", data / "test", tmp_path / "trials", norm="s")
     assert [(model, test) for model, test, _ in scores] == [tuple(row.split()[:2]) for row in rows]
     np.testing.assert_allclose(scores.values, [expected[model, test] for model, test, _ in scores], atol=1e-4)

@@ -1,7 +1,7 @@
 import pytest
 
 import samevoice as sv
-from samevoice.pipeline.recipe import LARGEST_FILE, recipe_names
+from samevoice.pipeline.model.recipe import LARGEST_FILE, recipe_names
 
 TEXT = 'base = "wideband-gmm"\n# café\n[front_end]\nwindow = 300\n[branches.gmm]\nnum_components = 64\n'
 

@@ -7,7 +7,7 @@ import pytest
 
 import samevoice as sv
 import voices
-from samevoice.pipeline import augmentation
+from samevoice.pipeline.training import augmentation
 
 SMALL = {"num_components": 8, "nuisance_rank": 5, "frame_step": 3}
 

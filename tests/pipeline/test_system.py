@@ -173,7 +173,7 @@ def test_identification_names_the_speaker_or_nobody(calibrated, tmp_path):
 
 
 def test_more_candidates_need_stronger_evidence(calibrated, person, monkeypatch):
-    monkeypatch.setattr("samevoice.pipeline.identification.MOST_VOICEPRINTS", 4)
+    monkeypatch.setattr("samevoice.pipeline.scoring.identify.MOST_VOICEPRINTS", 4)
     test = voices.audio(1, 5)
     rate = next(rate for rate in np.geomspace(1e-9, 0.5, 50) if calibrated.verify(person, test, false_accept=rate))
     crowd = dict.fromkeys(map(str, range(9)), calibrated.enroll(voices.audio(30))) | {"own": person}

@@ -8,7 +8,7 @@ import pytest
 import samevoice as sv
 import voices
 from samevoice import _core
-from samevoice.pipeline import corpus
+from samevoice.pipeline.jobs import feature_store as corpus
 
 SMALL = {"num_components": 16}
 

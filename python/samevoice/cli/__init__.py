@@ -7,8 +7,11 @@ from collections.abc import Sequence
 import click
 
 import samevoice
-from samevoice.cli import answering, building, inspecting, measuring
-from samevoice.cli.printing import complain
+from samevoice.cli import inspect as inspecting
+from samevoice.cli import score as measuring
+from samevoice.cli import train as building
+from samevoice.cli import verify as answering
+from samevoice.cli.output import complain
 
 _SECTIONS = {
     "Answer questions about a voice": (

@@ -19,7 +19,7 @@ def check(path: Path | None) -> None:
 
 
 def save(figure: "Figure", path: Path) -> None:
-    from samevoice.io.output import atomic_write
+    from samevoice.io.files import atomic_write
 
     with atomic_write(path) as file:
         figure.savefig(file, format=path.suffix[1:].lower())

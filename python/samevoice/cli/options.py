@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from samevoice.cli.printing import progress_bars
+from samevoice.cli.output import progress_bars
 from samevoice.errors import SamevoiceError
 
 if TYPE_CHECKING:
-    from samevoice.io.audio import AudioFile
+    from samevoice.io.audio.audio import AudioFile
 
 Options = dict[str, Any]
 Command = Callable[..., None]
@@ -95,7 +95,7 @@ def long_job(options: Options) -> Iterator[Options]:
 
 
 def audio_files(paths: Sequence[Path], channels: Sequence[str]) -> list["AudioFile"]:
-    from samevoice.io.audio import AudioFile
+    from samevoice.io.audio.audio import AudioFile
 
     chosen = channels or ["all"]
     if len(chosen) not in (1, len(paths)) or not all(text.isdecimal() or text == "all" for text in chosen):
@@ -125,8 +125,8 @@ def check_output(path: Path | None, inputs: Iterable[str | Path | None] = (), ki
     `kind` is "system" or "voiceprint" for a command that writes one, and so may replace one.
     """
     from samevoice.io.container import stored_kind
-    from samevoice.io.output import check_writable
-    from samevoice.io.speaker_folders import AUDIO_FILE
+    from samevoice.io.datasets.folders import AUDIO_FILE
+    from samevoice.io.files import check_writable
 
     if path is None:
         return

@@ -6,7 +6,7 @@ import numpy as np
 
 from samevoice.arrays import Floats
 from samevoice.features.mfcc import Mfcc
-from samevoice.features.silence import DIGITAL_SILENCE
+from samevoice.features.vad import DIGITAL_SILENCE
 
 TELEPHONE_TOP_HZ = 4300
 _LOUDEST_FRAMES = 4000

@@ -9,8 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from samevoice import _core
-from samevoice.arrays import Floats, as_array, as_finite, as_finite_frames, as_frames
-from samevoice.counts import as_count
+from samevoice.arrays import Floats, as_array, as_count, as_finite, as_finite_frames, as_frames
 from samevoice.errors import require_range
 
 

@@ -6,8 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from samevoice import _core
-from samevoice.arrays import Floats, as_finite_frames
-from samevoice.counts import as_count
+from samevoice.arrays import Floats, as_count, as_finite_frames
 
 HIGHEST_ORDER = 3
 REACH = 2

@@ -8,8 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from samevoice import _core
-from samevoice.arrays import Doubles, Floats, as_array
-from samevoice.counts import as_count
+from samevoice.arrays import Doubles, Floats, as_array, as_count
 from samevoice.errors import SamevoiceError, require_range
 
 Taper = Literal["povey", "hamming", "hann"]

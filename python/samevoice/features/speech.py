@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from samevoice.arrays import Flags, Floats
-from samevoice.features import silence
+from samevoice.features import vad as silence
 from samevoice.features.front_end import FrontEnd
 
 PIECE_FRAMES = 90_000

@@ -8,10 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from samevoice import _core
-from samevoice.arrays import Arrays, Doubles, Floats, Indices, as_finite, as_frames, frozen
-from samevoice.counts import as_count
+from samevoice.arrays import Arrays, Doubles, Floats, Indices, as_count, as_finite, as_frames, frozen
 from samevoice.errors import SamevoiceError, require_range
-from samevoice.training_data import Additive
+from samevoice.sources import Additive
 
 SMALLEST_VARIANCE = 1e-20
 

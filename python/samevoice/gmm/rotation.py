@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from samevoice.arrays import Doubles, Floats, as_finite_frames
-from samevoice.training_data import Additive, Chunk, Source, frame_source
+from samevoice.sources import Additive, Chunk, Source, frame_source
 
 
 @dataclass(frozen=True, eq=False)

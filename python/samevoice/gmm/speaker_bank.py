@@ -6,8 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from samevoice import _core
-from samevoice.arrays import Floats, as_frames
-from samevoice.counts import as_count
+from samevoice.arrays import Floats, as_count, as_frames
 from samevoice.gmm.model import Gmm
 
 LONGEST_STEP = 4096

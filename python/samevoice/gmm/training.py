@@ -6,12 +6,11 @@ from functools import partial
 import numpy as np
 from numpy.typing import ArrayLike
 
-from samevoice.arrays import Doubles
-from samevoice.counts import as_count
+from samevoice.arrays import Doubles, as_count
 from samevoice.errors import SamevoiceError, require_range
 from samevoice.gmm.model import SMALLEST_VARIANCE, Gmm, Statistics
 from samevoice.gmm.rotation import scatter
-from samevoice.training_data import Chunk, Source, frame_source
+from samevoice.sources import Chunk, Source, frame_source
 
 MOST_COMPONENTS = 65536
 _SPLIT_DEVIATIONS = 0.2

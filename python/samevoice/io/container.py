@@ -19,8 +19,7 @@ from numpy.typing import NDArray
 
 from samevoice.arrays import Arrays
 from samevoice.errors import SamevoiceError
-from samevoice.io.output import atomic_write
-from samevoice.io.reading import reading
+from samevoice.io.files import atomic_write, reading
 
 FORMAT_VERSION = 1
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from samevoice.arrays import Floats
 from samevoice.errors import SamevoiceError
-from samevoice.io.output import atomic_write
+from samevoice.io.files import atomic_write
 
 
 def write_numpy(path: str | os.PathLike[str], arrays: Iterable[tuple[str, Floats]]) -> None:

@@ -8,17 +8,17 @@ from typing import Unpack
 
 from samevoice.errors import SamevoiceError
 from samevoice.features.bandwidth import BandMeter
-from samevoice.io.audio import AudioSource, Recording, as_recording
-from samevoice.pipeline import identification
-from samevoice.pipeline.decisions import Result, Rule
-from samevoice.pipeline.hearing import hear_each
-from samevoice.pipeline.identification import Identification, People
+from samevoice.io.audio.audio import AudioSource, Recording, as_recording
+from samevoice.pipeline.model.recipe import recipe_names
+from samevoice.pipeline.model.storage import load_system
+from samevoice.pipeline.model.voiceprint import Voiceprint, VoiceprintSource, as_voiceprint
 from samevoice.pipeline.options import DecisionOptions
-from samevoice.pipeline.recipe import recipe_names
-from samevoice.pipeline.storage import load_system
+from samevoice.pipeline.scoring import identify as identification
+from samevoice.pipeline.scoring.decision import Result, Rule
+from samevoice.pipeline.scoring.identify import Identification, People
+from samevoice.pipeline.scoring.track import Track
+from samevoice.pipeline.speech_reader import hear_each
 from samevoice.pipeline.system import System, as_recordings
-from samevoice.pipeline.tracking import Track
-from samevoice.pipeline.voiceprint import Voiceprint, VoiceprintSource, as_voiceprint
 
 TELEPHONE, WIDEBAND = "telephone-1", "wideband-1"
 BUNDLED = (TELEPHONE, WIDEBAND)

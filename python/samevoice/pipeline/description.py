@@ -5,13 +5,13 @@ from pathlib import Path
 from typing import Any
 
 from samevoice import __version__, _core
-from samevoice.io.audio import AudioFile
+from samevoice.io.audio.audio import AudioFile
 from samevoice.io.container import stored_kind
-from samevoice.io.dataset import Dataset
-from samevoice.io.speaker_folders import AUDIO_FILE
+from samevoice.io.datasets.dataset import Dataset
+from samevoice.io.datasets.folders import AUDIO_FILE
 from samevoice.pipeline.bundled import BUNDLED, load
-from samevoice.pipeline.recipe import Recipe, recipe_names
-from samevoice.pipeline.voiceprint import Voiceprint
+from samevoice.pipeline.model.recipe import Recipe, recipe_names
+from samevoice.pipeline.model.voiceprint import Voiceprint
 
 
 def describe(thing: str | None) -> dict[str, Any]:

@@ -13,23 +13,25 @@ from samevoice import fmllr
 from samevoice.arrays import Floats
 from samevoice.errors import SamevoiceError
 from samevoice.gmm import Gmm
-from samevoice.io.audio import AudioSource, Recording, as_recording
-from samevoice.pipeline import identification, storage, tracking, voiceprint
-from samevoice.pipeline.decisions import Result, Rule, decide
-from samevoice.pipeline.hearing import hear_each, hear_one
-from samevoice.pipeline.identification import Identification, People
-from samevoice.pipeline.matching import hear, match
+from samevoice.io.audio.audio import AudioSource, Recording, as_recording
+from samevoice.pipeline.model import storage, voiceprint
+from samevoice.pipeline.model.recipe import Recipe, RecipeSource
+from samevoice.pipeline.model.system_model import Parts
+from samevoice.pipeline.model.voiceprint import Sex, Voiceprint, VoiceprintSource, as_voiceprint
 from samevoice.pipeline.options import BatchOptions, DecisionOptions, JobOptions, job_options
-from samevoice.pipeline.panel import Panel
-from samevoice.pipeline.parts import Parts
-from samevoice.pipeline.recipe import Recipe, RecipeSource
-from samevoice.pipeline.stream import Stream
-from samevoice.pipeline.voiceprint import Sex, Voiceprint, VoiceprintSource, as_voiceprint
+from samevoice.pipeline.scoring import identify as identification
+from samevoice.pipeline.scoring import track as tracking
+from samevoice.pipeline.scoring.candidates import Panel
+from samevoice.pipeline.scoring.decision import Result, Rule, decide
+from samevoice.pipeline.scoring.identify import Identification, People
+from samevoice.pipeline.scoring.recording import hear, match
+from samevoice.pipeline.scoring.stream import Stream
+from samevoice.pipeline.speech_reader import hear_each, hear_one
 
 if TYPE_CHECKING:
-    from samevoice.io.dataset import DatasetSource
-    from samevoice.io.scores import Scores
-    from samevoice.pipeline.batch import TrialsSource
+    from samevoice.io.datasets.dataset import DatasetSource
+    from samevoice.io.lists.scores import Scores
+    from samevoice.pipeline.batch.score import TrialsSource
 
 
 class System:
@@ -125,7 +127,8 @@ class System:
         **options: Unpack[BatchOptions],
     ) -> "Scores":
         """Score a trial list: by default the file `trials` among the tests or, without one, all pairs."""
-        from samevoice.pipeline import batch, job
+        from samevoice.pipeline.batch import score as batch
+        from samevoice.pipeline.jobs import job
 
         method = self._parts.method(options, two_speaker)
         with job.Job(job_options(options)) as running:
@@ -141,7 +144,9 @@ class System:
         **options: Unpack[BatchOptions],
     ) -> Self:
         """Return the system with likelihood ratios and decisions, learned from trials like those it will meet."""
-        from samevoice.pipeline import batch, job, refinement
+        from samevoice.pipeline.batch import score as batch
+        from samevoice.pipeline.jobs import job
+        from samevoice.pipeline.training import adapt as refinement
 
         method = self._parts.method(options, two_speaker)
         with job.Job(job_options(options)) as running:
@@ -158,14 +163,15 @@ class System:
         **options: Unpack[JobOptions],
     ) -> Self:
         """Return the system with an fMLLR transform from this kind of speech to the `reference` kind."""
-        from samevoice.pipeline import job, refinement
+        from samevoice.pipeline.jobs import job
+        from samevoice.pipeline.training import adapt as refinement
 
         with job.Job(options) as running:
             return type(self)(refinement.adapt(self._parts, name, data, reference, kind, running))
 
     def with_transform(self, name: str, source: "fmllr.Transform | System") -> Self:
         """Return the system with this transform, or with the one of this name in another system."""
-        from samevoice.pipeline import refinement
+        from samevoice.pipeline.training import adapt as refinement
 
         if isinstance(source, System):
             if source.recipe.front_end != self.recipe.front_end:
@@ -179,7 +185,7 @@ class System:
 
     def embed(self, data: "DatasetSource", **options: Unpack[JobOptions]) -> Iterator[tuple[str, Floats]]:
         """Yield each utterance's id and its embedding, such as an i-vector."""
-        from samevoice.pipeline import export
+        from samevoice.pipeline.batch import export
 
         return export.embeddings(self._parts, data, options)
 
@@ -227,7 +233,8 @@ def train(
         settings: changes to the recipe, such as {"num_components": 64}.
         ubm: a UBM for these features, such as Kaldi's, in place of training one.
     """
-    from samevoice.pipeline import job, training
+    from samevoice.pipeline.jobs import job
+    from samevoice.pipeline.training import train as training
 
     chosen = Recipe.load(recipe, settings)
     with job.Job(options) as running:

@@ -2,8 +2,8 @@
 
 from samevoice.pipeline.scorers.gmm_ubm import GmmScorer, GmmSettings
 from samevoice.pipeline.scorers.interface import Bank, Cohort, Enrollment, Scorer, Settings, TrainingData
-from samevoice.pipeline.scorers.ivectors import IvectorScorer, IvectorSettings
-from samevoice.pipeline.scorers.supervectors import SupervectorScorer, SupervectorSettings
+from samevoice.pipeline.scorers.ivector import IvectorScorer, IvectorSettings
+from samevoice.pipeline.scorers.supervector import SupervectorScorer, SupervectorSettings
 
 AnySettings = GmmSettings | IvectorSettings | SupervectorSettings
 SCORERS: dict[type[Settings], type[Scorer]] = {

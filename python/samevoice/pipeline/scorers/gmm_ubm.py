@@ -14,7 +14,7 @@ from samevoice.gmm.speaker_bank import LONGEST_STEP
 from samevoice.pipeline.scorers.interface import Bank, Cohort, Enrollment, Scorer, Settings, TrainingData, train_ubm
 
 if TYPE_CHECKING:
-    from samevoice.pipeline.corpus import Corpus
+    from samevoice.pipeline.jobs.feature_store import Corpus
 
 _SEXES = {"f": "female", "m": "male"}
 _ANYONE = "any"

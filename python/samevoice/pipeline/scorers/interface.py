@@ -16,7 +16,7 @@ from samevoice.errors import SamevoiceError, require_range
 from samevoice.features import FrontEnd
 
 if TYPE_CHECKING:
-    from samevoice.pipeline.corpus import Corpus
+    from samevoice.pipeline.jobs.feature_store import Corpus
 
 
 class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, tag_field="scorer"):

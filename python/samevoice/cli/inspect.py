@@ -1,0 +1,128 @@
+"""Commands that show or hand over what is inside."""
+
+import json as json_text
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+import samevoice as sv
+from samevoice.cli.options import (
+    DATA_HELP,
+    SYSTEM_HELP,
+    check_output,
+    job_options,
+    json_option,
+    long_job,
+    output_option,
+    parse_settings,
+    settings_option,
+)
+from samevoice.cli.output import complain, say, say_json
+
+if TYPE_CHECKING:
+    from samevoice.arrays import Floats
+    from samevoice.io.datasets.dataset import DatasetSource
+
+_speech = click.argument("data", type=Path, metavar="DATA|AUDIO")
+_arrays_output = output_option("A Kaldi .ark (with its .scp), a NumPy .npz or, for one recording, a .npy.")
+
+
+@click.command()
+@click.argument("thing", required=False)
+@json_option
+def info(thing: str | None, json: bool) -> None:
+    """Describe a system, voiceprint, recipe, data set or audio file.
+
+    Without one, describe this installation.
+    """
+    from samevoice.pipeline.description import describe
+
+    facts = describe(thing)
+    say_json(facts) if json else say(*_as_toml(facts))
+
+
+@click.command(epilog=DATA_HELP)
+@_speech
+@_arrays_output
+@click.option(
+    "--recipe",
+    default="wideband-gmm",
+    metavar="NAME|FILE",
+    help="The recipe whose front end to use; wideband-gmm by default.",
+)
+@click.option("--system", metavar="SYSTEM", help="Use this system's front end instead.")
+@settings_option
+@job_options
+def features(
+    data: Path, output: Path, recipe: str, system: str | None, settings: Sequence[str], **options: Any
+) -> None:
+    """Write the features of the speech in each recording."""
+    check_output(output, [data, recipe, system])
+    chosen = sv.Recipe.load(sv.load(system).recipe if system else recipe, parse_settings(settings))
+    with long_job(options) as job:
+        _save(output, sv.extract_features(_as_data(data), chosen, **job))
+
+
+@click.command(epilog=f"{SYSTEM_HELP} {DATA_HELP}")
+@click.argument("system")
+@_speech
+@_arrays_output
+@job_options
+def embed(system: str, data: Path, output: Path, **options: Any) -> None:
+    """Write one vector for each recording, such as its i-vector."""
+    check_output(output, [data, system])
+    loaded = sv.load(system)
+    with long_job(options) as job:
+        _save(output, loaded.embed(_as_data(data), **job))
+
+
+@click.command(epilog=SYSTEM_HELP)
+@click.argument("system")
+@output_option("The file to write, such as final.dubm or slow.mat.")
+@click.option("--transform", metavar="NAME", help="Write this transform, and not the UBM.")
+def export(system: str, output: Path, transform: str | None) -> None:
+    """Write a system's UBM, or one of its transforms, in Kaldi's format."""
+    check_output(output, [system])
+    loaded = sv.load(system)
+    if transform is None:
+        if loaded.ubm is None:
+            raise sv.SamevoiceError(f"{system}: has no single UBM on plain features; train one such as wideband-gmm")
+        sv.kaldi.write_gmm(output, loaded.ubm)
+    elif transform in loaded.transforms:
+        sv.kaldi.write_transform(output, loaded.transforms[transform])
+    else:
+        raise sv.SamevoiceError(f"{system}: has no transform {transform!r}; `samevoice info` lists its own")
+    complain("saved", output)
+
+
+def _as_data(path: Path) -> "DatasetSource":
+    from samevoice.io.datasets.folders import AUDIO_FILE
+
+    return [sv.Utterance(path.stem, path.stem, sv.AudioFile(path))] if AUDIO_FILE.fullmatch(path.name) else path
+
+
+def _save(path: Path, arrays: Iterable[tuple[str, "Floats"]]) -> None:
+    from samevoice.io.numpy_files import write_numpy
+
+    (sv.kaldi.write_archive if path.suffix.lower() == ".ark" else write_numpy)(path, arrays)
+    complain("saved", path)
+
+
+def _as_toml(table: dict[str, Any], path: str = "") -> Iterator[str]:
+    """So that a recipe's description is itself a recipe."""
+    plain = {key: value for key, value in table.items() if not isinstance(value, dict)}
+    if plain and path:
+        yield from ("", f"[{path[1:]}]")
+    for key, value in plain.items():
+        yield f"{_key(key)} = {json_text.dumps(value, ensure_ascii=False)}"
+    for key, value in table.items():
+        if key not in plain:
+            yield from _as_toml(value, f"{path}.{_key(key)}")
+
+
+def _key(name: str) -> str:
+    return (
+        name if name.isascii() and name.replace("-", "_").isidentifier() else json_text.dumps(name, ensure_ascii=False)
+    )

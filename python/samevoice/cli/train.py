@@ -1,0 +1,122 @@
+"""Commands that make or extend a system."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Literal
+
+import click
+
+import samevoice as sv
+from samevoice.cli.options import (
+    DATA_HELP,
+    SYSTEM_HELP,
+    check_output,
+    job_options,
+    long_job,
+    output_option,
+    parse_settings,
+    settings_option,
+    trial_parameters,
+)
+from samevoice.cli.output import say
+
+_system_output = output_option("The system to write, such as my.system.")
+
+
+@click.command(epilog=DATA_HELP)
+@click.argument("data", type=Path)
+@click.option(
+    "--recipe",
+    required=True,
+    metavar="NAME|FILE",
+    help="telephone, wideband, telephone-gmm, wideband-gmm, wideband-ivector, or a TOML file.",
+)
+@_system_output
+@click.option("--cohort", type=Path, help="A data set of other speakers, for score normalization.")
+@click.option(
+    "--backend-data", type=Path, help="Speakers with several recordings each, for the back end. By default DATA."
+)
+@click.option("--ubm", type=Path, help="A diagonal GMM in Kaldi's format, in place of training a UBM.")
+@settings_option
+@job_options
+def train(
+    data: Path,
+    recipe: str,
+    output: Path,
+    cohort: Path | None,
+    backend_data: Path | None,
+    ubm: Path | None,
+    settings: Sequence[str],
+    **options: Any,
+) -> None:
+    """Train a system on your own speech."""
+    check_output(output, [data, recipe, cohort, backend_data, ubm], "system")
+    given = sv.kaldi.read_gmm(ubm) if ubm else None
+    with long_job(options) as job:
+        system = sv.train(
+            data, recipe, cohort=cohort, backend_data=backend_data, settings=parse_settings(settings), ubm=given, **job
+        )
+    system.save(output)
+    say(f"Saved {output}. It gives scores; `samevoice calibrate` adds decisions.")
+
+
+@click.command(epilog=f"{SYSTEM_HELP} {DATA_HELP}")
+@click.argument("system")
+@click.argument("data", type=Path, required=False)
+@click.option("--name", required=True, help="What --transform will call it, such as slow.")
+@_system_output
+@click.option("--reference", type=Path, help="A data set of normal speech. By default the UBM stands for it.")
+@click.option(
+    "--kind",
+    type=click.Choice(["full", "diagonal", "offset"]),
+    default="full",
+    help="Full by default. The others need less speech.",
+)
+@click.option(
+    "--copy-from", metavar="PATH", help="In place of DATA: a system that has this transform, or a Kaldi .mat file."
+)
+@job_options
+def adapt(
+    system: str,
+    data: Path | None,
+    name: str,
+    output: Path,
+    reference: Path | None,
+    kind: Literal["full", "diagonal", "offset"],
+    copy_from: str | None,
+    **options: Any,
+) -> None:
+    """Learn an fMLLR transform for slow speech, or any other style or channel.
+
+    DATA is a data set of that kind of speech.
+    """
+    if (data is None) == (copy_from is None):
+        raise sv.SamevoiceError("adapt needs either DATA or --copy-from")
+    check_output(output, [data, reference], "system")
+    adapted = sv.load(system)
+    if copy_from:
+        source = sv.kaldi.read_transform(copy_from) if copy_from.endswith(".mat") else sv.load(copy_from)
+        adapted = adapted.with_transform(name, source)
+    elif data:
+        with long_job(options) as job:
+            adapted = adapted.adapt(data, name, reference, kind=kind, **job)
+    adapted.save(output)
+    gain = f", which raises the log-likelihood by {adapted.transforms[name].gain:.3f} for each frame" if data else ""
+    say(f"Saved {output} with the transform {name}{gain}.")
+
+
+@click.command(epilog=f"{SYSTEM_HELP} {DATA_HELP}")
+@_system_output
+@trial_parameters
+@job_options
+def calibrate(system: str, enroll: Path, test: Path, output: Path, trials: Path | None, **options: Any) -> None:
+    """Learn likelihood ratios and decisions from trials.
+
+    ENROLL and TEST are data sets of speakers that the system has not heard, recorded on different occasions.
+    """
+    check_output(output, [enroll, test, trials or test / "trials"], "system")
+    loaded = sv.load(system)
+    with long_job(options) as job:
+        calibrated = loaded.calibrate(enroll, test, trials, **job)
+    calibrated.save(output)
+    say(f"Saved {output}, which now gives likelihood ratios and decisions.")

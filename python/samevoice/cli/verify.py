@@ -1,0 +1,228 @@
+"""Commands that answer questions about a voice."""
+
+import dataclasses
+import math
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+import samevoice as sv
+from samevoice.cli import figures
+from samevoice.cli.options import (
+    audio_files,
+    check_output,
+    decision_options,
+    listening_options,
+    output_option,
+    two_speaker_option,
+)
+from samevoice.cli.output import say, say_json, say_table
+
+if TYPE_CHECKING:
+    from samevoice.io.audio.audio import AudioFile
+
+_recordings = click.argument("audio", type=Path, nargs=-1, required=True)
+_ANSWERS = {True: "Same speaker", False: "Different speakers", None: "Cannot tell"}
+
+
+@click.command()
+@click.argument("first", type=Path, metavar="A")
+@click.argument("second", type=Path, metavar="B")
+@listening_options
+@two_speaker_option
+@decision_options
+def compare(first: Path, second: Path, system: str | None, channels: Sequence[str], json: bool, **options: Any) -> None:
+    """Are two recordings of the same person?
+
+    A holds one person, and B is the recording in question.
+    """
+    from samevoice.pipeline.bundled import system_for
+
+    files = audio_files([first, second], channels)
+    chosen = sv.load(system) if system else system_for(files)
+    result = chosen.compare(*files, **options)
+    if not json:
+        say(*_explain(result))
+        return
+    given = {key: value for key, value in options.items() if value is not None}
+    inputs = [_provenance(chosen, file) for file in files]
+    say_json(
+        dataclasses.asdict(result)
+        | {"version": sv.__version__, "fingerprint": chosen.fingerprint, "options": given, "inputs": inputs}
+    )
+
+
+@click.command()
+@_recordings
+@output_option("The voiceprint to write, such as NAME.voiceprint.")
+@click.option("--add", is_flag=True, help="Add to the voiceprint that is already in that file.")
+@listening_options
+def enroll(
+    audio: Sequence[Path], output: Path, add: bool, system: str | None, channels: Sequence[str], json: bool
+) -> None:
+    """Make a voiceprint from recordings of one person."""
+    from samevoice.pipeline.scoring.decision import LEAST_SPEECH_SECONDS
+
+    check_output(output, [*audio, system], "voiceprint")
+    earlier = sv.Voiceprint.load(output) if add else None
+    person = _judge(system).enroll(audio_files(audio, channels))
+    person, replaces = earlier + person if earlier else person, output.is_file() and not add
+    person.save(output)
+    seconds = round(person.speech_seconds, 2)
+    if json:
+        say_json({"file": str(output), "recordings": person.recordings, "speech_seconds": seconds})
+        return
+    done = "Replaced" if replaces else "Saved"
+    say(f"{done} {output}: {seconds:.1f} s of speech from {person.recordings} recording(s).")
+    if seconds < 10:
+        effect = "is too little to decide anything" if seconds < LEAST_SPEECH_SECONDS else "is little"
+        say(f"That {effect}; 20 s or more works much better. Add recordings with --add.")
+
+
+@click.command()
+@click.argument("voiceprint", type=Path)
+@_recordings
+@listening_options
+@two_speaker_option
+@decision_options
+def verify(
+    voiceprint: Path, audio: Sequence[Path], system: str | None, channels: Sequence[str], json: bool, **options: Any
+) -> None:
+    """Is this the person of a voiceprint?
+
+    VOICEPRINT is a file that enroll made. Each recording gets its own answer.
+    """
+    person, judge = sv.Voiceprint.load(voiceprint), _judge(system)
+    records = []
+    for file in audio_files(audio, channels):
+        result = judge.verify(person, file, **options)
+        records.append({"file": file.name} | dataclasses.asdict(result))
+        if not json:
+            answer, *details = _explain(result)
+            say(f"{file.name}: {answer}", *details)
+    if json:
+        say_json(records)
+
+
+@click.command()
+@click.argument("folder", type=Path)
+@_recordings
+@click.option(
+    "--top", type=click.IntRange(1), default=3, metavar="N", help="How many candidates to show; 3 by default."
+)
+@listening_options
+@two_speaker_option
+@decision_options
+def identify(
+    folder: Path,
+    audio: Sequence[Path],
+    top: int,
+    system: str | None,
+    channels: Sequence[str],
+    json: bool,
+    **options: Any,
+) -> None:
+    """Which of the enrolled people is this, if any?
+
+    FOLDER holds a NAME.voiceprint for each person.
+    """
+    judge, records = _judge(system), []
+    for file in audio_files(audio, channels):
+        found = judge.identify(folder, file, **options)
+        best = found.candidates[:top]
+        candidates = [{"name": name} | dataclasses.asdict(result) for name, result in best]
+        records.append({"file": file.name, "name": found.name, "accepted": found.accepted, "candidates": candidates})
+        if not json:
+            answers = {
+                True: found.name,
+                False: f"Nobody of the {len(found):,} enrolled",
+                None: f"Cannot tell: {best[0].result.reason}",
+            }
+            say(f"{file.name}: {answers[found.accepted]}")
+            say_table(("", name, _figures(result)) for name, result in best)
+    if json:
+        say_json(records)
+
+
+@click.command()
+@click.argument("voiceprint", type=Path)
+@click.argument("audio", type=Path)
+@click.option("--rttm", type=Path, help="Write the segments in NIST's RTTM format.")
+@click.option("--plot", type=Path, help="Draw the timeline, as .png, .svg or .pdf.")
+@listening_options
+@decision_options
+def track(
+    voiceprint: Path,
+    audio: Path,
+    rttm: Path | None,
+    plot: Path | None,
+    system: str | None,
+    channels: Sequence[str],
+    json: bool,
+    **options: Any,
+) -> None:
+    """When does the person of a voiceprint speak?
+
+    AUDIO is a recording of any number of people.
+    """
+    check_output(rttm, [voiceprint, audio, system])
+    figures.check(plot)
+    found = _judge(system).track(voiceprint, *audio_files([audio], channels), **options)
+    if rttm:
+        found.save_rttm(rttm, voiceprint.stem)
+    if plot:
+        title = f"{voiceprint.stem} in {audio.name}"
+        figures.save(
+            sv.plots.timeline(
+                found.times, found.scores, threshold=options["threshold"], segments=found.segments or (), title=title
+            ),
+            plot,
+        )
+    if json:
+        say_json(vars(found))
+        return
+    where = "" if found.channel is None else f" on channel {found.channel}"
+    if found.segments is None:
+        say(f"Cannot tell{where}: {found.reason}.")
+        rows = ((f"{time:.2f}", f"{score:.3f}") for time, score in zip(found.times, found.scores, strict=True))
+        say_table([("time", "score"), *rows])
+        return
+    total = sum(end - start for start, end in found.segments)
+    say(f"{voiceprint.stem} speaks for {total:.1f} s{where}, in {len(found.segments)} segment(s).")
+    say_table((f"{start:9.2f}", "to", f"{end:.2f} s") for start, end in found.segments)
+
+
+def _judge(system: str | None) -> Any:
+    """The package's own functions have a system's signatures, and choose among the bundled ones."""
+    return sv.load(system) if system else sv
+
+
+def _explain(result: "sv.Result") -> list[str]:
+    if result.accepted is None:
+        return [f"Cannot tell: {result.reason}.", f"  {_figures(result)}"]
+    lines = [f"{_ANSWERS[result.accepted]}."]
+    if result.llr is not None:
+        side = "the same person" if result.llr >= 0 else "different people"
+        odds = float(f"{math.exp(abs(result.llr)):.2g}")
+        lines.append(f"  The evidence is {odds:,g} times likelier for {side} than otherwise.")
+    return [*lines, f"  Why: {result.reason}.", f"  {_figures(result)}"]
+
+
+def _figures(result: "sv.Result") -> str:
+    parts = [f"score {result.score:.3f}"]
+    parts += [f"LLR {result.llr:.2f}"] if result.llr is not None else []
+    parts += [f"channel {result.channel}"] if result.channel is not None else []
+    parts += [f"transform {result.transform}"] if result.transform != "none" else []
+    return ", ".join([*parts, f"{result.speech_seconds:.1f} s of speech", f"system {result.system}"])
+
+
+def _provenance(system: "sv.System", file: "AudioFile") -> dict[str, Any]:
+    import hashlib
+
+    digest = None
+    if Path(file.path).is_file():  # A pipe cannot be read again.
+        with Path(file.path).open("rb") as content:
+            digest = hashlib.file_digest(content, "sha256").hexdigest()
+    return {"file": file.name, "sha256": digest, "channel": file.channel, "speech_regions": system.speech_regions(file)}

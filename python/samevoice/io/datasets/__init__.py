@@ -1,0 +1,1 @@
+"""Labelled recordings, in the layouts that people keep them in."""

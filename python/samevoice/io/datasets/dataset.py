@@ -1,0 +1,106 @@
+"""A labelled collection of recordings, from any of the layouts that corpora come in."""
+
+import os
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Self, overload
+
+from samevoice.errors import SamevoiceError
+from samevoice.io.datasets.csv import read_manifest
+from samevoice.io.datasets.folders import read_speaker_folders
+from samevoice.io.datasets.kaldi_directory import read_kaldi_directory
+from samevoice.io.datasets.utterance import Utterance
+from samevoice.io.files import reading
+
+__all__ = ["Dataset", "DatasetSource", "Utterance", "as_dataset"]
+
+
+class Dataset(Sequence[Utterance]):
+    """An immutable sequence of utterances with unique ids."""
+
+    def __init__(
+        self, utterances: Iterable[Utterance], name: str = "data set", trials_path: Path | None = None
+    ) -> None:
+        self._utterances = tuple(utterances)
+        self._name = name
+        self._trials_path = trials_path
+        for utterance in self._utterances:
+            if not isinstance(utterance, Utterance):
+                raise SamevoiceError(f"{name}: holds a {type(utterance).__name__}; pass Utterance objects")
+        for repeated, count in Counter(utterance.id for utterance in self._utterances).most_common(1):
+            if count > 1:
+                raise SamevoiceError(f"{name}: {count} utterances have the id {repeated!r}; give each its own")
+
+    @classmethod
+    def read(cls, path: str | os.PathLike[str], *, allow_commands: bool = False) -> Self:
+        """Read a folder of speaker folders, a Kaldi data directory, its .scp file, or a CSV file.
+
+        Opens no audio and runs nothing. With `allow_commands`, a .scp entry that ends in a pipe sign
+        is run by the shell when its utterance is used.
+        """
+        path = Path(path)
+        with reading(path):
+            if not path.exists():
+                raise SamevoiceError(f"{path}: no such folder or file; check the path")
+            if path.is_dir():
+                folder, listing = (path, next(filter(Path.exists, [path / "wav.scp", path / "feats.scp"]), None))
+            elif path.suffix == ".scp":
+                folder, listing = path.parent, path
+            else:
+                return cls(read_manifest(path), str(path))
+            utterances = read_kaldi_directory(listing, allow_commands) if listing else read_speaker_folders(path)
+            return cls(utterances, str(path), folder / "trials" if (folder / "trials").is_file() else None)
+
+    @property
+    def name(self) -> str:
+        """What messages call it."""
+        return self._name
+
+    @property
+    def trials_path(self) -> Path | None:
+        """The file `trials` in the directory that it was read from, if there is one."""
+        return self._trials_path
+
+    def by_speaker(self) -> dict[str, list[Utterance]]:
+        """Return each speaker's utterances, in order of appearance."""
+        speakers: dict[str, list[Utterance]] = {}
+        for utterance in self._utterances:
+            speakers.setdefault(utterance.speaker, []).append(utterance)
+        return speakers
+
+    def select(self, predicate: Callable[[Utterance], bool]) -> Self:
+        """Return the utterances for which `predicate` is true."""
+        return type(self)(filter(predicate, self._utterances), self._name, self._trials_path)
+
+    @overload
+    def __getitem__(self, index: int) -> Utterance: ...
+    @overload
+    def __getitem__(self, index: slice) -> Self: ...
+    def __getitem__(self, index: int | slice) -> Utterance | Self:
+        if isinstance(index, slice):
+            return type(self)(self._utterances[index], self._name, self._trials_path)
+        return self._utterances[index]
+
+    def __iter__(self) -> Iterator[Utterance]:
+        return iter(self._utterances)
+
+    def __len__(self) -> int:
+        return len(self._utterances)
+
+    def __repr__(self) -> str:
+        return f"<Dataset {self._name!r}: {len(self):,} utterances of {len(self.by_speaker()):,} speakers>"
+
+
+DatasetSource = str | os.PathLike[str] | Iterable[Utterance]
+
+
+def as_dataset(source: DatasetSource, *, allow_commands: bool = False) -> Dataset:
+    """Return whatever a caller passed as data as a `Dataset`."""
+    if isinstance(source, Dataset):
+        return source
+    if isinstance(source, str | os.PathLike):
+        return Dataset.read(source, allow_commands=allow_commands)
+    if isinstance(source, Iterable):
+        return Dataset(source)
+    raise SamevoiceError(f"data must be a path or utterances, not {type(source).__name__}")

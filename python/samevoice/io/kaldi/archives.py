@@ -1,0 +1,162 @@
+"""Kaldi's archives of matrices and vectors, and features that are kept in them."""
+
+import io
+import os
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from samevoice.arrays import Floats, as_finite
+from samevoice.errors import NoSpeechError, SamevoiceError
+from samevoice.io.files import atomic_write, file_identity, reading
+from samevoice.io.kaldi.commands import Command
+from samevoice.io.kaldi.matrices import BINARY_MARK, Array, KaldiReader, write_array
+from samevoice.io.kaldi.scp import ScriptEntry, read_script
+
+_RANGE = re.compile(r"(?:(\d{1,10}):(\d{1,10})|:)(?:,(?:(\d{1,10}):(\d{1,10})|:))?")
+_ROWS_PAST_THE_END = 3  # as Kaldi allows, since ranges are computed from rounded times
+
+
+@dataclass(frozen=True)
+class StoredFeatures:
+    """An utterance's features in an archive, with Kaldi's speech decisions if it has any."""
+
+    features: ScriptEntry
+    speech: ScriptEntry | None = None
+
+    @property
+    def name(self) -> str:
+        """What messages call it."""
+        return _name(self.features)
+
+    def check(self) -> None:
+        """Raise now if they cannot be read. An archive has no header to glance at, so this reads them."""
+        self.read()
+
+    def read(self) -> Floats:
+        """Return the frames of speech: finite, (frames, dims), and at least one."""
+        stored = _read_entry(self.features)
+        if not stored.size:
+            raise NoSpeechError(f"{self.name}: has no frames; leave it out")
+        frames = as_finite(stored, np.float32, (None, None), f"{self.name}: the features")
+        if self.speech is None:
+            return frames
+        name = _name(self.speech)
+        decisions = _read_entry(self.speech)
+        if decisions.shape != (len(frames),) or not ((decisions == 0) | (decisions == 1)).all():
+            raise SamevoiceError(
+                f"{name}: must hold a 0 or a 1 for each of {len(frames)} frames, and has the shape "
+                f"{decisions.shape}; compute vad.scp again, or remove it if silence is already left out"
+            )
+        if not decisions.any():
+            raise NoSpeechError(f"{name}: marks no frame as speech; leave the utterance out")
+        return np.compress(decisions == 1, frames, axis=0)
+
+    def identity(self) -> str | None:
+        """Return a string that changes when the features do, or None if that cannot be known."""
+        parts = []
+        for entry in filter(None, [self.features, self.speech]):
+            if isinstance(entry.source, Command) or not (file := file_identity(entry.source)):
+                return None
+            parts.append((file, entry.offset, entry.range))
+        return repr(parts)
+
+
+def read_archive(path: str | os.PathLike[str], *, allow_commands: bool = False) -> Iterator[tuple[str, Array]]:
+    """Yield (key, matrix or vector) from an archive, or from those that a .scp file points into.
+
+    Binary doubles come as float64, and everything else as float32.
+    """
+    path = Path(path)
+    if path.suffix.lower() == ".scp":
+        for entry in read_script(path, allow_commands, has_positions=True):
+            yield entry.key, _read_entry(entry)
+        return
+    with reading(path), path.open("rb") as file:
+        keys = KaldiReader(file, str(path))
+        while token := keys.token():
+            key = token.decode(errors="surrogateescape")
+            if not key.isprintable():
+                raise SamevoiceError(f"{path}: is not a Kaldi archive, or is damaged; name a .ark or .scp file")
+            reader = KaldiReader(file, f"{path}, key {key!r:.80}")
+            yield key, reader.array(reader.starts_binary())
+
+
+def write_archive(
+    path: str | os.PathLike[str], items: Iterable[tuple[str, ArrayLike]] | Mapping[str, ArrayLike]
+) -> None:
+    """Write matrices or vectors to a binary .ark file, and its index to the .scp file beside it.
+
+    Only their owner can read the two. float64 is kept, and everything else becomes float32.
+    """
+    path = Path(path)
+    if path.suffix.lower() != ".ark" or not str(path.absolute()).isprintable():
+        raise SamevoiceError(f"{str(path)!r} cannot name an archive; give a printable name that ends in .ark")
+    location = path.absolute()
+    keys: set[str] = set()
+    offset = 0
+    with atomic_write(path.with_suffix(".scp"), private=True) as script, atomic_write(path, private=True) as archive:
+        for key, values in items.items() if isinstance(items, Mapping) else items:
+            _check_key(key, keys, path)
+            keys.add(key)
+            offset += archive.write(f"{key} ".encode())
+            script.write(f"{key} {location}:{offset}\n".encode())
+            offset += archive.write(BINARY_MARK)
+            offset += write_array(archive, _as_storable(values, f"{path}: {key!r}"), binary=True)
+        script.flush()  # a full disk must show before either file is replaced
+
+
+def _check_key(key: str, earlier: set[str], path: Path) -> None:
+    if not isinstance(key, str) or not key.isprintable() or not key.strip("#") or " " in key or key[0] == '"':
+        raise SamevoiceError(f"{path}: {key!r:.200} cannot be a key; give printable text without spaces")
+    if key in earlier:
+        raise SamevoiceError(f"{path}: the key {key!r} comes twice; give each array its own")
+
+
+def _as_storable(values: ArrayLike, name: str) -> Array:
+    try:
+        array = np.asarray(values)
+    except ValueError as error:
+        raise SamevoiceError(f"{name} must be a rectangular array of numbers") from error
+    shape = (None,) if array.ndim == 1 else (None, None)
+    if array.dtype == np.float64:
+        return as_finite(array, np.float64, shape, name)
+    return as_finite(array, np.float32, shape, name)
+
+
+def _name(entry: ScriptEntry) -> str:
+    source = entry.source.name if isinstance(entry.source, Command) else entry.source
+    return f"{source}, key {entry.key!r:.80}"
+
+
+def _read_entry(entry: ScriptEntry) -> Array:
+    name, source = _name(entry), entry.source
+    with (
+        reading(name),
+        io.BufferedReader(io.BytesIO(source.output())) if isinstance(source, Command) else source.open("rb") as file,
+    ):
+        if entry.offset:
+            file.seek(entry.offset)
+        reader = KaldiReader(file, name)
+        array = reader.array(reader.starts_binary())
+    return array if entry.range is None else _cut(array, entry.range, name)
+
+
+def _cut(array: Array, text: str, name: str) -> Array:
+    """Apply a range such as `0:99,0:12`, in which both ends count."""
+    bounds = _RANGE.fullmatch(text.replace(" ", ""))
+    if bounds and text.count(",") < array.ndim:
+        slices = []
+        for axis, length in enumerate(array.shape):
+            first, last = (int(bound) if bound else None for bound in bounds.groups()[2 * axis : 2 * axis + 2])
+            if first is None or last is None:
+                slices.append(slice(None))
+            elif first < length and first <= last < length + (0 if axis else _ROWS_PAST_THE_END):
+                slices.append(slice(first, last + 1))
+        if len(slices) == array.ndim:
+            return array[tuple(slices)].copy()
+    raise SamevoiceError(f"{name}: [{text:.60}] is not a range within the shape {array.shape}; correct it")

@@ -1,0 +1,1 @@
+"""Trials, scores and other tables of text."""

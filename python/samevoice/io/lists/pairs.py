@@ -1,0 +1,182 @@
+"""The (enrollment, test) columns that trial lists and score lists share."""
+
+import os
+import struct
+from array import array
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import count
+from operator import itemgetter
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from samevoice.arrays import Indices, as_array, frozen
+from samevoice.errors import SamevoiceError
+from samevoice.io.files import atomic_write
+from samevoice.io.lists.table import MAX_ROWS, Batch, Table, quoted
+
+PAIR_HEADINGS = {
+    "enroll": [
+        stem + suffix
+        for stem in ("enroll", "enrol", "enrollment", "enrolment", "model", "reference", "speaker")
+        for suffix in ("", "id", "file", "path", "wav", "utt", "utterance")
+    ]
+    + [stem + "1" for stem in ("file", "path", "wav", "audio", "utt", "utterance", "id")],
+    "test": [
+        stem + suffix
+        for stem in ("test", "segment", "probe", "query", "utterance", "utt")
+        for suffix in ("", "id", "file", "path", "wav", "utt", "utterance", "segment")
+    ]
+    + [stem + "2" for stem in ("file", "path", "wav", "audio", "utt", "utterance", "id")],
+}
+_ROWS_AT_ONCE = 2**16
+_SEARCHES_AT_ONCE = 2**20
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Pairs:
+    """Row i pairs `enroll_ids[enroll[i]]` with `test_ids[test[i]]`, so a row takes eight bytes."""
+
+    enroll_ids: tuple[str, ...]
+    test_ids: tuple[str, ...]
+    enroll: Indices
+    test: Indices
+
+    def __post_init__(self) -> None:
+        for side in ("enroll", "test"):
+            ids = tuple(getattr(self, f"{side}_ids"))
+            indices = as_array(getattr(self, side), np.int32, (len(self.enroll),), f"{side} indices")
+            if len(set(ids)) != len(ids):
+                raise SamevoiceError(f"{side} ids must all differ")
+            if len(indices) and not 0 <= indices.min() <= indices.max() < len(ids):
+                raise SamevoiceError(f"{side} indices must be from 0 to {len(ids) - 1}")
+            object.__setattr__(self, f"{side}_ids", ids)
+            object.__setattr__(self, side, frozen(indices))
+
+    @classmethod
+    def product(cls, enroll_ids: Iterable[str], test_ids: Iterable[str]) -> Self:
+        """Every enrollment against every test, in the order of an (enrollments, tests) matrix."""
+        enroll_ids, test_ids = tuple(enroll_ids), tuple(test_ids)
+        shape = (len(enroll_ids), len(test_ids))
+        if shape[0] * shape[1] > MAX_ROWS:
+            raise SamevoiceError(
+                f"{shape[0]:,} enrollments by {shape[1]:,} tests is over {MAX_ROWS:,} trials; give a trial list"
+            )
+        enroll, test = np.indices(shape, np.int32).reshape(2, -1)
+        return cls(enroll_ids, test_ids, enroll, test)
+
+    def __len__(self) -> int:
+        return len(self.enroll)
+
+    def __getitem__(self, row: int) -> tuple[str, str]:
+        return self.enroll_ids[self.enroll[row]], self.test_ids[self.test[row]]
+
+    def __iter__(self) -> Iterator[tuple[str, str]]:
+        return zip(_look_up(self.enroll_ids, self.enroll), _look_up(self.test_ids, self.test), strict=True)
+
+    def __repr__(self) -> str:
+        return f"<Pairs: {len(self):,} of {len(self.enroll_ids):,} enrollments and {len(self.test_ids):,} tests>"
+
+
+class PairIndex:
+    """Finds rows by their ids, after one sort."""
+
+    def __init__(self, pairs: Pairs) -> None:
+        self._enroll = {name: index for index, name in enumerate(pairs.enroll_ids)}
+        self._test = {name: index for index, name in enumerate(pairs.test_ids)}
+        self._keys = pairs.enroll.astype(np.int64)
+        self._keys *= len(self._test)
+        self._keys += pairs.test
+        self._rows = _sort(self._keys)
+
+    def find(self, wanted: Pairs) -> Indices:
+        """Return a row for each wanted pair, or -1."""
+        rows = np.full(len(wanted), -1, np.int32)
+        if not len(self._keys):
+            return rows
+        enroll_codes = np.array([self._enroll.get(name, -1) for name in wanted.enroll_ids], np.int64)
+        test_codes = np.array([self._test.get(name, -1) for name in wanted.test_ids], np.int64)
+        for first in range(0, len(wanted), _SEARCHES_AT_ONCE):
+            part = slice(first, first + _SEARCHES_AT_ONCE)
+            enroll, test = enroll_codes[wanted.enroll[part]], test_codes[wanted.test[part]]
+            keys = np.where((enroll < 0) | (test < 0), -1, enroll * len(self._test) + test)
+            order = _sort(keys)  # searching in order is several times quicker, for the cache's sake
+            places = np.searchsorted(self._keys, keys).clip(max=len(self._keys) - 1)
+            rows[part][order] = np.where(self._keys[places] == keys, self._rows[places], -1)
+        return rows
+
+    def conflict(self, values: NDArray[Any]) -> tuple[int, int] | None:
+        """Return two rows that give one pair different values, if there are any."""
+        repeats = np.flatnonzero(self._keys[1:] == self._keys[:-1])
+        for place in repeats[values[self._rows[repeats]] != values[self._rows[repeats + 1]]][:1]:
+            first, second = sorted(self._rows[place : place + 2].tolist())
+            return first, second
+        return None
+
+
+def _sort(keys: NDArray[np.int64]) -> Indices:
+    """Sort in place, and return where each key was."""
+    bits = len(keys).bit_length()
+    if keys.max(initial=0) >> (63 - bits):
+        order = np.argsort(keys).astype(np.int32)
+        keys[:] = keys[order]
+        return order
+    # With its position in the low bits a key needs no argsort, which takes thrice the time and memory.
+    keys <<= bits
+    keys |= np.arange(len(keys), dtype=np.int32)
+    keys.sort()
+    order = keys.astype(np.int32)
+    order &= 2**bits - 1
+    keys >>= bits
+    return order
+
+
+class CodedColumn:
+    """A column of a table, gathered as its different fields and an index for each row."""
+
+    def __init__(self, table: Table, position: int) -> None:
+        self._table = table
+        self._position = position
+        self._codes: dict[str, int] = defaultdict(count().__next__)
+        self._indices = array("i")
+
+    def add(self, batch: Batch) -> None:
+        fields = batch.columns[self._position]
+        # One call looks up every field. The first is added again, as a lone one would not come in a tuple.
+        codes = itemgetter(*fields, fields[0])(self._codes)[:-1]
+        self._indices.frombytes(struct.pack(f"{len(codes)}i", *codes))
+        if "" in self._codes:
+            raise self._table.error(batch.lines[fields.index("")], f"field {self._position + 1} is empty; fill it in")
+
+    @property
+    def fields(self) -> tuple[str, ...]:
+        return tuple(self._codes)
+
+    @property
+    def indices(self) -> Indices:
+        return np.frombuffer(self._indices, np.int32)
+
+
+def write_rows(
+    path: str | os.PathLike[str], pairs: Pairs, last_column: Callable[[slice], Iterable[str]] | None
+) -> None:
+    """Write `enroll test` lines, each ending in its field of `last_column(rows)`."""
+    enroll_ids = [quoted(name) for name in pairs.enroll_ids]
+    test_ids = [quoted(name) for name in pairs.test_ids]
+    with atomic_write(path) as file:
+        for first in range(0, len(pairs), _ROWS_AT_ONCE):
+            rows = slice(first, first + _ROWS_AT_ONCE)
+            columns: list[Iterable[str]] = [
+                _look_up(enroll_ids, pairs.enroll[rows]),
+                _look_up(test_ids, pairs.test[rows]),
+            ]
+            if last_column:
+                columns.append(last_column(rows))
+            file.write("\n".join(map(" ".join, zip(*columns, strict=True))).encode() + b"\n")
+
+
+def _look_up(ids: Sequence[str], indices: Indices) -> Iterator[str]:
+    return map(ids.__getitem__, indices.data)

@@ -1,0 +1,124 @@
+"""Trial lists: which recordings to compare and, if known, which hold the same speaker."""
+
+import os
+from array import array
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from samevoice.arrays import Flags, as_array, frozen
+from samevoice.errors import SamevoiceError
+from samevoice.io.lists.layout import Schema
+from samevoice.io.lists.pairs import PAIR_HEADINGS, CodedColumn, PairIndex, Pairs, write_rows
+from samevoice.io.lists.table import Table
+
+__all__ = ["Pairs", "Trials", "to_label"]
+
+_LABELS = {
+    **dict.fromkeys(["target", "tgt", "true", "yes", "same", "genuine", "1", "1.0"], True),
+    **dict.fromkeys(["nontarget", "non-target", "non_target", "non target", "imp", "impostor"], False),
+    **dict.fromkeys(["imposter", "false", "no", "different", "0", "0.0", "-1"], False),
+}
+_LABEL_HEADINGS = ["label", "istarget", "targettype", "target", "key", "truth", "same", "samespeaker", "type"]
+
+
+def to_label(field: str) -> bool | None:
+    """Return whether a label marks a target trial, or None if it is no label."""
+    return _LABELS.get(field.casefold())
+
+
+_SCHEMA = Schema(
+    synonyms=PAIR_HEADINGS | {"label": _LABEL_HEADINGS},
+    required=["enroll", "test"],
+    is_value=lambda field: to_label(field) is not None,
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Trials:
+    """Pairs to score. `is_target` has a flag for each, or is None for a list without labels."""
+
+    pairs: Pairs
+    is_target: Flags | None = None
+    name: str = "trials"
+
+    def __post_init__(self) -> None:
+        if self.is_target is not None:
+            flags = as_array(self.is_target, np.bool_, (len(self.pairs),), "is_target")
+            object.__setattr__(self, "is_target", frozen(flags))
+
+    @classmethod
+    def read(cls, path: str | os.PathLike[str]) -> Self:
+        """Read `enroll test [label]` or `label enroll test` lines, or a table with a header."""
+        table = Table(path, _SCHEMA)
+        columns = [CodedColumn(table, position) for position in _positions(table)]
+        lines = array("i")
+        for batch in table.batches():
+            lines.frombytes(batch.lines.tobytes())
+            for column in columns:
+                column.add(batch)
+        if len(columns) == 3 and not table.layout.columns and _has_label_first(table, columns):
+            columns.append(columns.pop(0))
+        enroll, test, *labels = columns
+        pairs = Pairs(enroll.fields, test.fields, enroll.indices, test.indices)
+        if not labels:
+            return cls(pairs, None, table.name)
+        is_target = _flags(table, labels[0], lines)
+        if rows := PairIndex(pairs).conflict(is_target):
+            cause = f"the trial {pairs[rows[0]]} has the opposite label on line {lines[rows[0]]}"
+            raise table.error(lines[rows[1]], f"{cause}; remove one of them")
+        return cls(pairs, is_target, table.name)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write `enroll test target|nontarget` lines, or `enroll test` without labels."""
+        if (flags := self.is_target) is None:
+            write_rows(path, self.pairs, None)
+        else:
+            write_rows(path, self.pairs, lambda rows: np.where(flags[rows], "target", "nontarget").tolist())
+
+    def __len__(self) -> int:
+        return len(self.pairs)
+
+
+def _positions(table: Table) -> list[int]:
+    if named := table.layout.columns:
+        return [named[name] for name in ("enroll", "test", "label") if name in named]
+    if table.layout.width not in (2, 3):
+        raise SamevoiceError(
+            f"{table.name}: its rows have {table.layout.width} field(s); write `enroll test [label]` "
+            "with double quotes around an id that has spaces, or name the columns in a header"
+        )
+    return list(range(table.layout.width))
+
+
+def _has_label_first(table: Table, columns: list[CodedColumn]) -> bool:
+    """Tell VoxCeleb's order from Kaldi's by the whole file, since ids may be 0 and 1 too."""
+    first, last = columns[0], columns[2]
+    if any(to_label(field) is not None and field[0].isalpha() for field in last.fields):
+        return False
+    first_share, last_share = (
+        np.array([to_label(field) is not None for field in column.fields])[column.indices].mean()
+        for column in (first, last)
+    )
+    if first_share == last_share == 1:
+        raise SamevoiceError(
+            f"{table.name}: either the first or the last column may hold the labels; "
+            "add a header, such as `enroll test label`"
+        )
+    return bool(first_share > last_share)
+
+
+def _flags(table: Table, labels: CodedColumn, lines: Sequence[int]) -> Flags:
+    meanings = [to_label(field) for field in labels.fields]
+    if None in meanings:
+        unknown = meanings.index(None)
+        raise table.error(
+            lines[int(np.argmax(labels.indices == unknown))],
+            f"{labels.fields[unknown]!r:.60} is not a label; write target or nontarget (or 1 or 0), "
+            "and '# ' before a title",
+        )
+    if {"0", "-1", "1"} <= set(labels.fields):
+        raise SamevoiceError(f"{table.name}: has the three labels -1, 0 and 1; use only 1 and 0")
+    return np.array(meanings, np.bool_)[labels.indices]

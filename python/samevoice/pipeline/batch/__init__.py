@@ -1,0 +1,1 @@
+"""Jobs over whole data sets: scores, error rates, features and embeddings."""

@@ -1,0 +1,1 @@
+"""What systems and voiceprints consist of, and their files."""

@@ -1,0 +1,1 @@
+"""From one recording to an answer."""

@@ -1,0 +1,1 @@
+"""Makes systems, and adds transforms and calibrations to them."""

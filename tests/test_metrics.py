@@ -1,4 +1,5 @@
 import math
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -109,6 +110,30 @@ def test_repeating_trials_does_not_narrow_the_interval():
     low, high = metrics.eer_interval(*trials)
     assert low < metrics.eer(*trials[:2]) < high
     assert metrics.eer_interval(*(np.tile(column, 10) for column in trials)) == pytest.approx((low, high))
+
+
+def test_grouping_many_speakers_keeps_the_interval(monkeypatch):
+    random = np.random.default_rng(0)
+    enroll, is_target = random.integers(100, size=12_000), np.arange(12_000) < 4000
+    test = np.where(is_target, enroll, 100 + np.arange(12_000))
+    scores = random.normal(is_target * random.normal(2, 0.3, 100)[enroll])
+    grouped = metrics.eer_interval(scores, is_target, enroll, test)
+    monkeypatch.setattr(metrics, "_MOST_BOOTSTRAP_UNITS", 10**6)
+    whole = metrics.eer_interval(scores, is_target, enroll, test)
+    assert grouped == pytest.approx(whole, abs=0.1 * (whole[1] - whole[0]))
+
+
+def test_tests_that_are_used_once_take_little_memory():
+    enroll, is_target = np.arange(200_000) % 100, np.arange(200_000) < 2000
+    scores = np.random.default_rng(0).normal(2 * is_target)
+    tracemalloc.start()
+    try:
+        low, high = metrics.eer_interval(scores, is_target, enroll, np.where(is_target, enroll, np.arange(200_000)))
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert low < metrics.eer(scores, is_target) < high
+    assert peak < 50e6
 
 
 def test_interval_of_tied_and_of_perfect_scores():

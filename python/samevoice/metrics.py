@@ -16,6 +16,7 @@ from samevoice.errors import SamevoiceError
 MIN_BOOTSTRAP_SPEAKERS = 5
 """Fewer speakers have so few distinct resamples that an interval would look far too certain."""
 
+_MOST_BOOTSTRAP_UNITS = 2048
 _RESAMPLES_AT_ONCE = 128  # keeps the speakers' weights in the cache
 
 
@@ -160,7 +161,8 @@ def eer_interval(
 
     Trials that share a speaker are not independent, so resampling trials would give an interval
     that is much too narrow. Here a trial counts once for each way of picking its speakers from
-    those that were drawn.
+    those that were drawn. Over 2,048 speakers, as when each test is a stranger of its own, are dealt
+    into that many groups, which are drawn whole. That gives the same spread at a bounded cost.
 
     Args:
         scores, is_target: (trials,).
@@ -172,11 +174,17 @@ def eer_interval(
     if resamples < 1:
         raise SamevoiceError(f"resamples must be at least 1, not {resamples}")
     pairs, num_speakers = _number_speakers(enroll_speakers, test_speakers, len(scores))
+    rng = np.random.default_rng(seed)
+    if num_speakers > _MOST_BOOTSTRAP_UNITS:
+        # The busiest speakers go first, so that each has a group to itself. Chance orders the equally busy.
+        busiest_first = np.argsort(rng.random(num_speakers) - np.bincount(pairs.ravel()))
+        groups = np.empty(num_speakers, np.intp)
+        groups[busiest_first] = np.arange(num_speakers) % _MOST_BOOTSTRAP_UNITS
+        pairs, num_speakers = groups[pairs], _MOST_BOOTSTRAP_UNITS
     thresholds = _thresholds_around_eer(det_curve(scores, is_target))
     targets = _PairCounts(scores[is_target], pairs[:, is_target], thresholds, num_speakers)
     others = _PairCounts(scores[~is_target], pairs[:, ~is_target], thresholds, num_speakers)
 
-    rng = np.random.default_rng(seed)
     chances = np.full(num_speakers, 1 / num_speakers)
     rates = []
     for done in range(0, resamples, _RESAMPLES_AT_ONCE):

@@ -85,7 +85,8 @@ def _speakers(trials: Trials) -> tuple[NDArray[np.int32], NDArray[np.int32]] | N
     pairs, is_target = trials.pairs, np.asarray(trials.is_target)
     ids, tests = pairs.enroll_ids + pairs.test_ids, pairs.test + len(pairs.enroll_ids)
     listed = read_labels(Path(trials.name).with_name("utt2spk")) if Path(trials.name).is_file() else {}
-    groups = np.unique([listed.get(name) or name.partition("/")[0] for name in ids], return_inverse=True)[1]
+    codes: dict[str, int] = {}
+    groups = np.array([codes.setdefault(listed.get(name) or name.partition("/")[0], len(codes)) for name in ids])
     for nodes in (groups.astype(np.int32), np.arange(len(ids), dtype=np.int32)):
         ends = nodes[pairs.enroll[is_target]], nodes[tests[is_target]]
         links = coo_array((np.ones(len(ends[0]), np.bool_), ends), shape=(len(ids), len(ids)))

@@ -32,6 +32,17 @@ def test_a_long_curve_is_thinned_but_keeps_its_shape():
     np.testing.assert_allclose(ndtri(drawn[inside]), ndtri(curve.misses[inside]), atol=0.01)
 
 
+def test_a_line_through_tied_scores_crosses_the_diagonal_at_the_eer():
+    scores = np.concatenate([np.zeros(250), np.ones(750), -np.ones(750), np.zeros(250)])
+    curve = metrics.det_curve(scores, np.arange(2000) < 1000)
+    false_accepts, misses = ndtri(np.clip(plots.det({"capped": curve}).axes[0].lines[1].get_data(), 1e-9, 1 - 1e-9))
+    # Matplotlib joins the points by lines that are straight on the probit axes.
+    for across in [0.01, 0.125, 0.2]:
+        assert np.interp(ndtri(across), false_accepts[::-1], misses[::-1]) == pytest.approx(
+            ndtri(0.25 - across), abs=0.01
+        )
+
+
 def test_both_axes_are_probit():
     axes = plots.det({"system": gaussian_curve(3)}).axes[0]
     for axis in axes.xaxis, axes.yaxis:

@@ -3,6 +3,7 @@
 Nothing here uses pyplot, so it needs no display and changes no global setting.
 """
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Literal
 
@@ -21,6 +22,7 @@ from samevoice.metrics import DetCurve
 _TICKS = np.array([0.001, 0.01, 0.1, 0.5, 1, 2, 5, 10, 20, 40, 60, 80, 95, 99]) / 100
 _DASHES = ("-", "--", "-.", ":")  # curves stay distinct in gray print
 _EDGE = 1e-9  # rates of 0 and 1 are at infinity on a probit axis, so they are drawn here, out of view
+_GRID = ndtr(np.linspace(ndtri(_EDGE), ndtri(1 - _EDGE), 2000))  # rates about a pixel apart
 
 
 def det(curves: Mapping[str, DetCurve], title: str | None = None) -> Figure:
@@ -42,8 +44,8 @@ def det(curves: Mapping[str, DetCurve], title: str | None = None) -> Figure:
 
     entries: dict[str, Artist] = {}
     for index, (name, curve) in enumerate(curves.items()):
-        points, eer = _visible_points(curve), eers[name]
-        (line,) = axes.plot(curve.false_accepts[points], curve.misses[points], _DASHES[index % len(_DASHES)])
+        eer = eers[name]
+        (line,) = axes.plot(*_det_line(curve), _DASHES[index % len(_DASHES)])
         axes.plot(eer, eer, "o", color=line.get_color(), markersize=5)
         entries[f"{name} (EER {eer:.2%})"] = line
     # The legend goes on the side of the curves that has more room.
@@ -115,13 +117,18 @@ def timeline(
 def _name_entries(legend: Legend, labels: Iterable[str]) -> None:
     """Set afterwards, as Matplotlib may drop a label that starts with "_" and reads "$x$" as math."""
     for text, label in zip(legend.get_texts(), labels, strict=True):
-        text.set(text=label, parse_math=False)
+        text.set(text=_drawable(label), parse_math=False)
+
+
+def _drawable(text: str) -> str:
+    """A file's name may hold bytes that are no characters, or control codes that would spoil an SVG file."""
+    return re.sub("[\0-\t\v-\x1f\ud800-\udfff]", lambda found: ascii(found[0])[1:-1], text)
 
 
 def _figure(inches: tuple[float, float], title: str | None, across: str, up: str) -> tuple[Figure, Axes]:
     figure = Figure(figsize=inches, dpi=150, layout="constrained")
     axes = figure.add_subplot(xlabel=across, ylabel=up, axisbelow=True)
-    axes.set_title(title or "", parse_math=False)
+    axes.set_title(_drawable(title or ""), parse_math=False)
     axes.grid(color="0.9")
     return figure, axes
 
@@ -139,9 +146,19 @@ def _det_ticks(best_eer: float, worst_eer: float) -> Doubles:
     return np.setdiff1d(ticks, [0.005, 0.02] if crowded else [])
 
 
+def _det_line(curve: DetCurve) -> tuple[Doubles, Doubles]:
+    """Return the false accepts and misses at which the curve enters each new pixel, roughly.
+
+    Across tied scores the curve is straight in rates, as the EER takes it to be, and so bent on probit axes.
+    """
+    along = curve.misses - curve.false_accepts  # rises at every point, and is 0 at the EER
+    rising, falling = np.interp(_GRID, curve.misses, along), np.interp(_GRID, curve.false_accepts[::-1], along[::-1])
+    places = np.unique([-1, 0, 1, *rising, *falling])
+    return np.interp(places, along, curve.false_accepts), np.interp(places, along, curve.misses)
+
+
 def _visible_points(curve: DetCurve) -> NDArray[np.intp]:
     """Return the indices on both sides of each place where the curve enters a new pixel, roughly."""
-    grid = ndtr(np.linspace(_probit(_EDGE), _probit(1 - _EDGE), 2000))
     count = len(curve.misses)
-    after = np.union1d(np.searchsorted(curve.misses, grid), count - np.searchsorted(curve.false_accepts[::-1], grid))
+    after = np.union1d(np.searchsorted(curve.misses, _GRID), count - np.searchsorted(curve.false_accepts[::-1], _GRID))
     return np.unique([0, *(after - 1), *after, count - 1])

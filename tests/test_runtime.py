@@ -152,6 +152,25 @@ def test_instruction_sets_agree_on_scores(instruction_set):
     assert_allclose(scores, BANK.score(FRAMES[:500]), atol=1e-4)
 
 
+@pytest.mark.parametrize(
+    ("listed", "files", "cores"),
+    [
+        ("0::/\n", {"cpu.max": "150000 100000"}, 2),
+        ("0::/job/step\n", {"job/cpu.max": "300000 100000", "job/step/cpu.max": "max 100000"}, 3),
+        ("2:cpu,cpuacct:/docker/1\n", {"cpu/cpu.cfs_quota_us": "400000", "cpu/cpu.cfs_period_us": "100000"}, 4),
+        ("3:cpuset:/x\n2:cpu:/job\n", {"cpu/job/cpu.cfs_quota_us": "50000", "cpu/job/cpu.cfs_period_us": "100000"}, 1),
+        ("2:cpu:/\n", {"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100000"}, 2**64 - 1),
+    ],
+)
+def test_cpu_quotas_of_both_cgroup_versions(tmp_path, listed, files, cores):
+    for name, text in (
+        {f"sys/fs/cgroup/{name}": text for name, text in files.items()} | {"proc/self/cgroup": listed}
+    ).items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    assert _core.cpu_quota(str(tmp_path)) == cores
+
+
 def ask_new_process(**variables):
     program = "from samevoice import _core; print(_core.instruction_set(), _core.thread_count())"
     return subprocess.run(

@@ -15,6 +15,7 @@ void bind_runtime(py::module_& module) {
   module.def("instruction_set",
              [] { return instruction_set_names()[static_cast<size_t>(instruction_set())]; });
   module.def("use_instruction_set", use_instruction_set);
+  module.def("cpu_quota", cpu_quota);
   module.def("thread_count", thread_count);
   module.def("use_threads", use_threads);
 }

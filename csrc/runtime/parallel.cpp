@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <condition_variable>
+#include <cstdint>
 #include <cstdlib>
 #include <exception>
 #include <fstream>
@@ -21,13 +22,21 @@ namespace {
 
 thread_local size_t own_count = 0;
 
-// The cap from the environment and from a container's CPU quota.
-size_t read_limit() {
-  size_t limit = std::max(1u, std::thread::hardware_concurrency());
-  size_t quota = 0, period = 0;
-  if (std::ifstream("/sys/fs/cgroup/cpu.max") >> quota >> period && quota > 0 && period > 0) {
-    limit = std::min(limit, divide_up(quota, period));
+// The cores that one cgroup's quota allows, in version 2's file or in version 1's two. No quota is "max" or
+// -1.
+size_t own_quota(const std::string& folder) {
+  long long quota = 0, period = 0;
+  if (!(std::ifstream(folder + "/cpu.max") >> quota >> period)) {
+    std::ifstream(folder + "/cpu.cfs_quota_us") >> quota;
+    std::ifstream(folder + "/cpu.cfs_period_us") >> period;
   }
+  return quota > 0 && period > 0 ? divide_up(static_cast<size_t>(quota), static_cast<size_t>(period))
+                                 : SIZE_MAX;
+}
+
+// The cap from the environment and from a container's or a batch job's CPU quota.
+size_t read_limit() {
+  size_t limit = std::min<size_t>(std::max(1u, std::thread::hardware_concurrency()), cpu_quota(""));
   if (const char* text = std::getenv("SAMEVOICE_NUM_THREADS"); text && *text) {
     char* end = nullptr;
     const long cap = std::strtol(text, &end, 10);
@@ -38,6 +47,21 @@ size_t read_limit() {
 }
 
 }  // namespace
+
+size_t cpu_quota(const std::string& root) {
+  const std::string version_2 = root + "/sys/fs/cgroup", version_1 = version_2 + "/cpu";
+  // A container sees its own cgroup at the top, whatever path the list gives.
+  size_t cores = std::min(own_quota(version_2), own_quota(version_1));
+  std::ifstream list(root + "/proc/self/cgroup");
+  for (std::string number, controllers, path;
+       std::getline(list, number, ':') && std::getline(list, controllers, ':') && std::getline(list, path);) {
+    if (!controllers.empty() && ("," + controllers + ",").find(",cpu,") == std::string::npos) continue;
+    for (; path.starts_with('/'); path.erase(path.rfind('/'))) {  // Every ancestor's quota binds too.
+      cores = std::min(cores, own_quota((controllers.empty() ? version_2 : version_1) + path));
+    }
+  }
+  return cores;
+}
 
 size_t thread_count() {
   if (own_count > 0) return own_count;

@@ -3,11 +3,14 @@
 
 #include <functional>
 #include <span>
+#include <string>
 
 #include "runtime/matrix.h"
 
 namespace samevoice {
 
+// The cores that this process's cgroups allow, or SIZE_MAX. `root` goes before /proc and /sys, for tests.
+size_t cpu_quota(const std::string& root);
 // The cores that the process may use, at most SAMEVOICE_NUM_THREADS, unless `use_threads` said otherwise.
 size_t thread_count();
 // Sets the count for loops that the calling thread starts (0: the default), and returns the old setting.

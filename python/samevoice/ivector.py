@@ -8,10 +8,12 @@ divided by the UBM's deviations:
 Both sums are one matrix product for many utterances. Symmetric matrices are packed as lower triangles.
 """
 
+import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import cache, cached_property, partial
-from itertools import islice
+from itertools import islice, product
 from typing import Any, Self
 
 import numpy as np
@@ -26,11 +28,55 @@ HIGHEST_RANK = 1000
 _BATCH = 256
 """Utterances in one matrix product, or components in one update."""
 
+_PRODUCT_BLOCK = 512
+"""Rows or columns of a product that one thread makes at a time."""
+
 _FEWEST_FRAMES = 1e-3
 """A component that has seen less does not move with w."""
 
 _Batch = tuple[Floats, Floats]
 """n (utterances, components), and f (utterances, components · dims) before the division."""
+
+
+_blas_lock, _blas_limit, _blas_users = threading.Lock(), ExitStack(), 0
+
+
+@contextmanager
+def _one_blas_thread() -> Iterator[None]:
+    """BLAS rounds differently on each number of threads, which would change a trained system's fingerprint.
+
+    The limit holds for the whole process, so the first thread to come sets it and the last to go lifts it.
+    """
+    from threadpoolctl import threadpool_limits
+
+    global _blas_users
+    with _blas_lock:
+        if not _blas_users:
+            _blas_limit.enter_context(threadpool_limits(1, "blas"))
+        _blas_users += 1
+    try:
+        yield
+    finally:
+        with _blas_lock:
+            _blas_users -= 1
+            if not _blas_users:
+                _blas_limit.close()
+
+
+def _product(left: Floats, right: Floats) -> Floats:
+    """left @ right on all threads, in blocks that depend on the shapes alone."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    result = np.empty((len(left), right.shape[1]), np.float32)
+    cuts = ([slice(first, first + _PRODUCT_BLOCK) for first in range(0, size, _PRODUCT_BLOCK)] for size in result.shape)
+
+    def fill(block: tuple[slice, ...]) -> None:
+        with np.errstate(over="ignore", invalid="ignore"):  # the caller checks what comes of it
+            np.matmul(left[block[0]], right[:, block[1]], out=result[block])
+
+    with ThreadPoolExecutor(threads := _core.thread_count()) as pool:
+        list((pool.map if threads > 1 else map)(fill, product(*cuts)))
+    return result
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,8 +140,9 @@ class Extractor:
 
     def _infer(self, counts: Floats, sums: Floats, *, moments: bool) -> tuple[Floats, Floats, float]:
         """Each utterance's E[w] and, on request, its packed E[wwᵀ]; and their total objective."""
+        multiply = _product if moments else np.matmul
         with np.errstate(over="ignore", invalid="ignore"):
-            precisions, projected = counts @ self._products, sums @ self._projection
+            precisions, projected = multiply(counts, self._products), multiply(sums, self._projection)
         precisions[:, _unpacking(self.rank).diagonal()] += 1
         vectors, log_determinants, packed = _core.solve_packed(precisions, projected, moments)
         if not (np.isfinite(vectors).all() and np.isfinite(log_determinants).all()):
@@ -106,14 +153,15 @@ class Extractor:
         objective = (vectors * projected).sum(dtype=np.float64) - log_determinants.sum(dtype=np.float64)
         return vectors, packed, 0.5 * float(objective)
 
+    @_one_blas_thread()
     def _accumulate_batch(self, batch: _Batch) -> Statistics:
         counts, sums = batch
         vectors, moments, objective = self._infer(counts, sums, moments=True)
         return Statistics(
             utterances=len(counts),
             counts=counts.sum(axis=0, dtype=np.float64),
-            moments=counts.T @ moments,
-            correlations=sums.T @ vectors,
+            moments=_product(counts.T, moments),
+            correlations=_product(sums.T, vectors),
             prior=moments.sum(axis=0, dtype=np.float64),
             objective=objective,
         )
@@ -139,6 +187,7 @@ class Extractor:
         return f"Extractor({self._ubm!r}, rank {self.rank})"
 
 
+@_one_blas_thread()
 def update(ubm: gmm.Gmm, statistics: Statistics) -> Extractor:
     """EM's M-step, then the minimum-divergence step, which folds the i-vectors' covariance into T."""
     rank = statistics.correlations.shape[1]
@@ -160,6 +209,7 @@ def update(ubm: gmm.Gmm, statistics: Statistics) -> Extractor:
     return Extractor(ubm, loadings)
 
 
+@_one_blas_thread()
 def train(
     ubm: gmm.Gmm,
     data: Sequence[ArrayLike] | Source,

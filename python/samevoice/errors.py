@@ -12,6 +12,10 @@ class NoSpeechError(SamevoiceError):
     """A recording holds no speech."""
 
 
+class MachineError(SamevoiceError):
+    """The machine failed, as with a full disk. No recording is to blame, so leaving one out is no cure."""
+
+
 class SamevoiceWarning(UserWarning):
     """The job went on, but the user should know how."""
 

@@ -1,15 +1,23 @@
-"""Writing a file so that a failure never leaves half of it behind."""
+"""Reading and writing files, so that a failure has a plain message and never leaves half a file behind."""
 
 import errno
 import io
 import os
 import stat
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, BinaryIO
 
-from samevoice.errors import SamevoiceError
+from samevoice.errors import MachineError, SamevoiceError
+
+MAX_STREAM_BYTES = 2**32
+"""A pipe or file object may be readable only once, so its content is kept in memory."""
+
+read_watchers: list[Callable[[object], None]] = []
+"""Each is told of every file that is about to be read, on any thread, and may raise to stop the job."""
+
+_MACHINE_FAULTS = (errno.EMFILE, errno.ENFILE, errno.ENOMEM, errno.EAGAIN, errno.ENOSPC, errno.EIO, errno.ESTALE)
 
 
 @contextmanager
@@ -41,14 +49,31 @@ def atomic_write(path: str | os.PathLike[str], *, private: bool = False) -> Iter
                 temporary.replace(target)
 
 
-def check_writable(path: str | os.PathLike[str]) -> None:
-    """Raise now what `atomic_write` would raise at the end of a long job. Changes nothing."""
+def check_writable(path: str | os.PathLike[str]) -> bool:
+    """Raise now what `atomic_write` would raise at the end of a long job. Return whether it would replace a file."""
     path = Path(path)
     with _explained(path):
         status = _status_of_writable(path)
-        if _standard_stream(status) is None and not _is_special(status):
-            with _temporary_beside(path.resolve(), private=True):
-                pass
+        if _standard_stream(status) is not None or _is_special(status):
+            return False
+        with _temporary_beside(path.resolve(), private=True):
+            return status is not None
+
+
+@contextmanager
+def locked(path: str | os.PathLike[str]) -> Iterator[None]:
+    """Let one process or thread at a time read, change and write this file. It is not reentrant."""
+    from filelock import FileLock  # few runs need it, and start-up time counts
+
+    check_writable(path)
+    target = Path(path).resolve()
+    marker = target.with_name(f".{target.name}.lock")  # the file itself is replaced, and its lock would go with it
+    with _explained(Path(path)), FileLock(marker):
+        try:
+            yield
+        finally:
+            with suppress(OSError):  # Windows refuses, and there filelock removes it
+                marker.unlink()  # those who wait notice that it has gone, and make another
 
 
 @contextmanager
@@ -56,10 +81,10 @@ def _explained(path: Path) -> Iterator[None]:
     try:
         yield
     except FileNotFoundError as error:
-        raise SamevoiceError(f"{path}: cannot write, as its folder does not exist; create it") from error
+        raise MachineError(f"{path}: cannot write, as its folder does not exist; create it") from error
     except OSError as error:
         cure = "free some space" if error.errno == errno.ENOSPC else "choose another path"
-        raise SamevoiceError(f"{path}: cannot write ({error.strerror or error}); {cure}") from error
+        raise MachineError(f"{path}: cannot write ({error.strerror or error}); {cure}") from error
 
 
 def _status_of_writable(path: Path) -> os.stat_result | None:
@@ -71,7 +96,7 @@ def _status_of_writable(path: Path) -> os.stat_result | None:
         raise SamevoiceError(f"{path}: is a folder; name a file to write")
     if not os.access(path, os.W_OK) and _standard_stream(status) is None:
         # A rename would get past the protection that the owner asked for.
-        raise SamevoiceError(f"{path}: is read-only; make it writable or choose another path")
+        raise MachineError(f"{path}: is read-only; make it writable or choose another path")
     return status
 
 
@@ -99,13 +124,11 @@ def _temporary_beside(target: Path, private: bool) -> Iterator[tuple[Path, Binar
         temporary.unlink(missing_ok=True)
 
 
-MAX_STREAM_BYTES = 2**32
-"""A pipe or file object may be readable only once, so its content is kept in memory."""
-
-
 @contextmanager
-def reading(name: object) -> Iterator[None]:
-    """Turn an `OSError` in the block into a message about the file of this name."""
+def reading(name: object, path: object = None) -> Iterator[None]:
+    """Turn an `OSError` in the block into a message about the file of this name. Give `path` if the name is none."""
+    for watch in read_watchers:
+        watch(path or name)
     try:
         yield
     except FileNotFoundError as error:
@@ -113,9 +136,10 @@ def reading(name: object) -> Iterator[None]:
     except IsADirectoryError as error:
         raise SamevoiceError(f"{name}: is a folder; name a file") from error
     except OSError as error:
-        raise SamevoiceError(
-            f"{name}: cannot read ({error.strerror or error}); check the path and its permissions"
-        ) from error
+        cause = f"{name}: cannot read ({error.strerror or error})"
+        if error.errno in _MACHINE_FAULTS:
+            raise MachineError(f"{cause}; check the machine's disks and limits") from error
+        raise SamevoiceError(f"{cause}; check the path and its permissions") from error
 
 
 def read_bounded(stream: IO[bytes], name: object) -> bytes:
@@ -129,10 +153,12 @@ def read_bounded(stream: IO[bytes], name: object) -> bytes:
     return content.getvalue()
 
 
-def file_identity(path: str | os.PathLike[str]) -> tuple[str, int, int] | None:
+def file_identity(path: str | os.PathLike[str]) -> tuple[object, ...] | None:
     """Return what changes when a file does, or None unless it is a regular file."""
     try:
         status = os.stat(path)  # noqa: PTH116
-    except OSError:
+    except (OSError, ValueError):
         return None
-    return (os.path.realpath(path), status.st_size, status.st_mtime_ns) if stat.S_ISREG(status.st_mode) else None
+    # A copy can bring its modification time along, but not its inode or the time of the inode's last change.
+    identity = os.path.realpath(path), status.st_size, status.st_mtime_ns, status.st_ino, status.st_ctime_ns
+    return identity if stat.S_ISREG(status.st_mode) else None

@@ -19,6 +19,7 @@ from samevoice import augment, metrics
 from samevoice.arrays import Doubles, Flags, Floats, Indices
 from samevoice.io.lists.pairs import Pairs
 from samevoice.pipeline.batch import score as batch
+from samevoice.pipeline.batch.plan import plan
 from samevoice.pipeline.jobs.job import Job
 from samevoice.pipeline.scoring.candidates import Scored
 from samevoice.pipeline.scoring.decision import DEFAULT_FALSE_ACCEPT, LEAST_SPEECH_SECONDS
@@ -157,7 +158,7 @@ def run(
     parts = system._parts
     method = parts.method({}, two_speaker)
     with Job({"skip_bad": True}) as job:
-        work = batch.plan(job, enrollments, tests, trials)
+        work = plan(job, enrollments, tests, trials)
         outcomes = list(batch.run(parts, method, work, job))
     rows, scored = np.concatenate([each.rows for each in outcomes]), Scored.join([each.scored for each in outcomes])
     models = [work.models[index][0] for index in work.trials.pairs.enroll[rows]]

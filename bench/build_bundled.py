@@ -25,6 +25,7 @@ from samevoice import Dataset, Recipe, SamevoiceError, SamevoiceWarning
 from samevoice.arrays import Flags
 from samevoice.backend import Calibration
 from samevoice.pipeline.batch import score as batch
+from samevoice.pipeline.batch.plan import Plan
 from samevoice.pipeline.jobs.job import Job
 from samevoice.pipeline.model import storage
 from samevoice.pipeline.model.system_model import Parts
@@ -128,7 +129,7 @@ def fit_each(
 
 
 def score(parts: Parts, scene: scenes.Scene, two_speaker: bool, job: Job) -> Outcome:
-    work = batch.Plan(scene.trials, [[each] for each in scene.enrollments], scene.tests)
+    work = Plan(scene.trials, [[each] for each in scene.enrollments], scene.tests)
     outcomes = list(batch.run(parts, parts.method({}, two_speaker), work, job))
     rows = np.concatenate([each.rows for each in outcomes])
     return Scored.join([each.scored for each in outcomes]), work.same_speaker()[rows]

@@ -16,6 +16,10 @@ import voices
 from samevoice.cli import main, program
 
 
+def files(folder):
+    return {path: path.stat().st_mtime_ns for path in folder.rglob("*") if path.is_file()}
+
+
 @pytest.fixture
 def run(data, calibrated, tmp_path, monkeypatch, capsys):
     """Runs a command in a folder that has the data sets, my.system and one.voiceprint."""
@@ -132,19 +136,84 @@ def test_info_describes_each_kind_of_thing(run, tmp_path):
         ("train corpus --recipe wideband-gmm -o gone/new.system", "gone"),
         ("score my.system enroll gone -o scores.txt", "gone"),
         ("evaluate test/trials --trials test/trials", "trials"),
-        ("enroll test/s0/2.wav -o test/s0/1.wav", "is a recording"),
-        ("score my.system enroll test -o test/trials", "is an input"),
+        ("enroll test/s0/2.wav -o test/s0/1.wav", "is not the voiceprint"),
+        ("score my.system enroll test -o test/trials", "is not the score list"),
         ("score my.system enroll test -o one.voiceprint", "is a voiceprint"),
         ("enroll test/s0/2.wav -o my.system", "is a system"),
+        ("export my.system -o test/trials", "is not the Kaldi mixture"),
+        ("export my.system --transform slow -o test/s0/1.wav", "is not the Kaldi transform"),
+        ("track one.voiceprint test/s0/1.wav --rttm test/trials", "is not the list of segments"),
     ],
 )
 def test_a_mistake_is_one_line_and_changes_nothing(run, tmp_path, command, cause):
-    def files():
-        return {path: path.stat().st_mtime_ns for path in tmp_path.rglob("*") if path.is_file()}
-
-    before = files()
+    before = files(tmp_path)
     assert cause in run(command, 2)
-    assert files() == before
+    assert files(tmp_path) == before
+
+
+@pytest.mark.parametrize(
+    ("command", "cause"),
+    [
+        ("features stored -o stored/feats.ark", "feats.scp: is an input"),
+        ("features linked --skip-bad -o stored/feats.ark", "feats.ark: is an input"),
+        ("embed my.system kaldi -o stored/feats.ark", "is not the set of embeddings"),
+        ("features kaldi -o linked/feats.ark", "feats.scp: exists"),
+        ("features kaldi/wav.scp -o kaldi/wav.ark", "wav.scp: exists"),
+        ("score my.system kaldi kaldi -o kaldi/utt2spk", "is not the score list"),
+        ("score my.system kaldi kaldi -o kaldi/utt2handset", "is an input"),
+        ("score my.system kaldi kaldi -o labels", "is not the score list"),
+        ("enroll test/s0/2.wav -o audio", "is not the voiceprint"),
+        ("enroll test/s0/2.wav -o link.voiceprint", "is not the voiceprint"),
+        ("adapt my.system --name slow --copy-from other.system -o other.system", "is an input"),
+        ("track one.voiceprint test/s0/1.wav --plot audio.png", "is not the plot"),
+    ],
+)
+def test_no_output_replaces_an_input_or_another_kind_of_file(run, tmp_path, command, cause):
+    for folder in ["kaldi", "stored", "linked"]:
+        (tmp_path / folder).mkdir()
+        (tmp_path / folder / "utt2spk").write_text("u ann\nv bob\n")
+    (tmp_path / "kaldi/wav.scp").write_text("u test/s0/1.wav\nv test/s1/1.wav\n")
+    (tmp_path / "kaldi/utt2handset").touch()
+    (tmp_path / "labels").write_text("ann u 1.0\nann v 0.0\n")
+    run("features kaldi -o stored/feats.ark")
+    for source, copy in [("stored/feats.scp", "linked"), ("my.system", "other.system"), ("test/s0/1.wav", "audio")]:
+        shutil.copy(source, copy)
+    for name in ["link.voiceprint", "audio.png"]:
+        os.link("audio", name)
+    before = files(tmp_path)
+    assert cause in run(command, 2)
+    assert files(tmp_path) == before
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        *(f"features test/s0/1.wav -o out.{suffix}" for suffix in ["ark", "npz", "npy"]),
+        *(f"embed ivector.system test/s0/1.wav -o out.{suffix}" for suffix in ["ark", "npz"]),
+        *(
+            f"track one.voiceprint test/s1/1.wav --system my.system --rttm out --plot out.{end}"
+            for end in ["svg", "pdf"]
+        ),
+        "score my.system test/s0/1.wav test/s1/1.wav -o out",
+        "enroll test/s0/1.wav --system my.system -o out",
+        "export my.system -o out",
+    ],
+)
+def test_a_command_replaces_its_own_output(run, ivector_system, tmp_path, command):
+    ivector_system.save("ivector.system")
+    run(command)
+    before = {path: path.stat().st_ino for path in tmp_path.glob("out*")}
+    run(command)
+    assert before
+    assert all(path.stat().st_ino != inode for path, inode in before.items())
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs file names that are not UTF-8")
+def test_a_latin_1_name_is_escaped_in_keys_and_plots(run):
+    shutil.copy("test/s1/1.wav", "caf\udce9.wav")
+    run("features caf\udce9.wav -o out.npz")
+    assert list(np.load("out.npz")) == [r"caf\udce9"]
+    run("track one.voiceprint caf\udce9.wav --system my.system --plot out.png")
 
 
 @pytest.mark.skipif(os.name == "nt", reason="needs POSIX signals")

@@ -1,7 +1,6 @@
 """Commands that show or hand over what is inside."""
 
-import json as json_text
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,7 +10,6 @@ import samevoice as sv
 from samevoice.cli.options import (
     DATA_HELP,
     SYSTEM_HELP,
-    check_output,
     job_options,
     json_option,
     long_job,
@@ -19,11 +17,10 @@ from samevoice.cli.options import (
     parse_settings,
     settings_option,
 )
-from samevoice.cli.output import complain, say, say_json
+from samevoice.cli.output import check_output, complain, say, say_json
 
 if TYPE_CHECKING:
     from samevoice.arrays import Floats
-    from samevoice.io.datasets.dataset import DatasetSource
 
 _speech = click.argument("data", type=Path, metavar="DATA|AUDIO")
 _arrays_output = output_option("A Kaldi .ark (with its .scp), a NumPy .npz or, for one recording, a .npy.")
@@ -37,10 +34,13 @@ def info(thing: str | None, json: bool) -> None:
 
     Without one, describe this installation.
     """
+    import tomli_w
+
     from samevoice.pipeline.description import describe
 
     facts = describe(thing)
-    say_json(facts) if json else say(*_as_toml(facts))
+    # As TOML, a recipe's description is itself a recipe.
+    say_json(facts) if json else say(*tomli_w.dumps(facts).rstrip().split("\n"))
 
 
 @click.command(epilog=DATA_HELP)
@@ -59,10 +59,10 @@ def features(
     data: Path, output: Path, recipe: str, system: str | None, settings: Sequence[str], **options: Any
 ) -> None:
     """Write the features of the speech in each recording."""
-    check_output(output, [data, recipe, system])
+    check_output(output, "set of features")
     chosen = sv.Recipe.load(sv.load(system).recipe if system else recipe, parse_settings(settings))
     with long_job(options) as job:
-        _save(output, sv.extract_features(_as_data(data), chosen, **job))
+        _save(output, sv.extract_features(data, chosen, **job))
 
 
 @click.command(epilog=f"{SYSTEM_HELP} {DATA_HELP}")
@@ -72,10 +72,10 @@ def features(
 @job_options
 def embed(system: str, data: Path, output: Path, **options: Any) -> None:
     """Write one vector for each recording, such as its i-vector."""
-    check_output(output, [data, system])
+    check_output(output, "set of embeddings")
     loaded = sv.load(system)
     with long_job(options) as job:
-        _save(output, loaded.embed(_as_data(data), **job))
+        _save(output, loaded.embed(data, **job))
 
 
 @click.command(epilog=SYSTEM_HELP)
@@ -84,7 +84,7 @@ def embed(system: str, data: Path, output: Path, **options: Any) -> None:
 @click.option("--transform", metavar="NAME", help="Write this transform, and not the UBM.")
 def export(system: str, output: Path, transform: str | None) -> None:
     """Write a system's UBM, or one of its transforms, in Kaldi's format."""
-    check_output(output, [system])
+    check_output(output, "Kaldi mixture" if transform is None else "Kaldi transform")
     loaded = sv.load(system)
     if transform is None:
         if loaded.ubm is None:
@@ -97,32 +97,8 @@ def export(system: str, output: Path, transform: str | None) -> None:
     complain("saved", output)
 
 
-def _as_data(path: Path) -> "DatasetSource":
-    from samevoice.io.datasets.folders import AUDIO_FILE
-
-    return [sv.Utterance(path.stem, path.stem, sv.AudioFile(path))] if AUDIO_FILE.fullmatch(path.name) else path
-
-
 def _save(path: Path, arrays: Iterable[tuple[str, "Floats"]]) -> None:
     from samevoice.io.numpy_files import write_numpy
 
     (sv.kaldi.write_archive if path.suffix.lower() == ".ark" else write_numpy)(path, arrays)
     complain("saved", path)
-
-
-def _as_toml(table: dict[str, Any], path: str = "") -> Iterator[str]:
-    """So that a recipe's description is itself a recipe."""
-    plain = {key: value for key, value in table.items() if not isinstance(value, dict)}
-    if plain and path:
-        yield from ("", f"[{path[1:]}]")
-    for key, value in plain.items():
-        yield f"{_key(key)} = {json_text.dumps(value, ensure_ascii=False)}"
-    for key, value in table.items():
-        if key not in plain:
-            yield from _as_toml(value, f"{path}.{_key(key)}")
-
-
-def _key(name: str) -> str:
-    return (
-        name if name.isascii() and name.replace("-", "_").isidentifier() else json_text.dumps(name, ensure_ascii=False)
-    )

@@ -1,7 +1,7 @@
 """Arguments that several commands share."""
 
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import reduce
 from pathlib import Path
@@ -117,22 +117,3 @@ def parse_settings(pairs: Sequence[str]) -> Options:
         except (ValueError, RecursionError):
             settings[key.strip()] = text.strip()
     return settings
-
-
-def check_output(path: Path | None, inputs: Iterable[str | Path | None] = (), kind: str | None = None) -> None:
-    """Fail before the work is done, and before a slip such as `-o *.wav` costs a recording or a voiceprint.
-
-    `kind` is "system" or "voiceprint" for a command that writes one, and so may replace one.
-    """
-    from samevoice.io.container import stored_kind
-    from samevoice.io.datasets.folders import AUDIO_FILE
-    from samevoice.io.files import check_writable
-
-    if path is None:
-        return
-    if path.is_file():
-        if any(source and Path(source).exists() and path.samefile(source) for source in inputs):
-            raise SamevoiceError(f"{path}: is an input; write to another file")
-        if (held := "recording" if AUDIO_FILE.fullmatch(path.name) else stored_kind(path)) not in (None, kind):
-            raise SamevoiceError(f"{path}: is a {held}; write to another file")
-    check_writable(path)

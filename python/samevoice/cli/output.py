@@ -1,10 +1,67 @@
-"""Results on stdout, and notes and progress on stderr. Users' text is never read as markup or control codes."""
+"""What commands put out: results on stdout, notes and progress on stderr, and files.
+
+Users' text is never read as markup or control codes.
+"""
 
 import json
+import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from typing import TextIO
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, TextIO
+
+import click
+
+from samevoice.errors import SamevoiceError
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from samevoice.cli.file_kinds import Kind
+
+_PLOT_SUFFIXES = (".png", ".svg", ".pdf", ".jpg", ".jpeg", ".eps")
+
+
+def check_output(path: Path | None, kind: "Kind", *, updates: str | Path | None = None) -> None:
+    """Hold the running command to one rule: it replaces a file only if that is of this kind, and is not read.
+
+    Call it before anything is read. `updates` is an input that the command may replace by a new version of itself.
+    """
+    from samevoice.io.files import check_writable, read_watchers
+
+    if path is None:
+        return
+    if kind in ("set of features", "set of embeddings") and path.suffix.lower() == ".ark":
+        check_output(path.with_suffix(".scp"), "archive's index")
+    if not check_writable(path):
+        return
+    from samevoice.cli.file_kinds import require_kind
+
+    require_kind(path, kind)
+    if _is_same_file(updates, path):
+        return
+
+    def refuse_reading(source: object) -> None:
+        if _is_same_file(source, path):
+            # Not a SamevoiceError, which --skip-bad would pass over on its way to replacing the file.
+            raise click.UsageError(f"{path}: is an input; write to another file.")
+
+    read_watchers.append(refuse_reading)
+    click.get_current_context().call_on_close(lambda: read_watchers.remove(refuse_reading))
+
+
+def check_plot(path: Path | None) -> None:
+    if path and path.suffix.lower() not in _PLOT_SUFFIXES:
+        raise SamevoiceError(f"{path}: cannot tell the plot's format; end the name in .png, .svg or .pdf")
+    check_output(path, "plot")
+
+
+def save_plot(figure: "Figure", path: Path) -> None:
+    from samevoice.io.files import atomic_write
+
+    with atomic_write(path) as file:
+        figure.savefig(file, format=path.suffix[1:].lower())
 
 
 def say(*lines: str) -> None:
@@ -58,6 +115,12 @@ def progress_bars() -> Iterator[Callable[[str, float], None]]:
             bars.update(tasks[stage], completed=share)
 
         yield draw
+
+
+def _is_same_file(source: object, path: Path) -> bool:
+    with suppress(OSError, ValueError):
+        return isinstance(source, str | os.PathLike) and path.samefile(source)
+    return False
 
 
 def _printable(text: str, stream: TextIO) -> str:

@@ -8,18 +8,16 @@ from typing import Any
 import click
 
 import samevoice as sv
-from samevoice.cli import figures
 from samevoice.cli.options import (
     DATA_HELP,
     SYSTEM_HELP,
-    check_output,
     job_options,
     json_option,
     long_job,
     output_option,
     trial_parameters,
 )
-from samevoice.cli.output import complain, say, say_json, say_table
+from samevoice.cli.output import check_output, check_plot, complain, save_plot, say, say_json, say_table
 
 
 @click.command(epilog=f"{SYSTEM_HELP} {DATA_HELP}")
@@ -32,7 +30,7 @@ def score(system: str, enroll: Path, test: Path, output: Path, trials: Path | No
 
     Each line of the output is: enroll test score
     """
-    check_output(output, [system, enroll, test, trials or test / "trials"])
+    check_output(output, "score list")
     loaded = sv.load(system)
     with long_job(options) as job:
         scores = loaded.score(enroll, test, trials, **job)
@@ -56,15 +54,15 @@ def evaluate(
 
     SCORES are files that score wrote, or the like.
     """
-    figures.check(plot)
-    figures.check(tippett)
+    check_plot(plot)
+    check_plot(tippett)
     listed = sv.Trials.read(trials)
     results = {str(path): sv.evaluate(path, listed, costs) for path in scores}
     curves = {name: result.curve for name, result in results.items()}
     if plot:
-        figures.save(sv.plots.det(curves), plot)
+        save_plot(sv.plots.det(curves), plot)
     if tippett:
-        figures.save(sv.plots.tippett(curves), tippett)
+        save_plot(sv.plots.tippett(curves), tippett)
     if json:
         say_json([{"scores": name} | _record(result) for name, result in results.items()])
         return

@@ -10,7 +10,6 @@ import samevoice as sv
 from samevoice.cli.options import (
     DATA_HELP,
     SYSTEM_HELP,
-    check_output,
     job_options,
     long_job,
     output_option,
@@ -18,7 +17,7 @@ from samevoice.cli.options import (
     settings_option,
     trial_parameters,
 )
-from samevoice.cli.output import say
+from samevoice.cli.output import check_output, say
 
 _system_output = output_option("The system to write, such as my.system.")
 
@@ -50,7 +49,7 @@ def train(
     **options: Any,
 ) -> None:
     """Train a system on your own speech."""
-    check_output(output, [data, recipe, cohort, backend_data, ubm], "system")
+    check_output(output, "system")
     given = sv.kaldi.read_gmm(ubm) if ubm else None
     with long_job(options) as job:
         system = sv.train(
@@ -92,7 +91,7 @@ def adapt(
     """
     if (data is None) == (copy_from is None):
         raise sv.SamevoiceError("adapt needs either DATA or --copy-from")
-    check_output(output, [data, reference], "system")
+    check_output(output, "system", updates=system)
     adapted = sv.load(system)
     if copy_from:
         source = sv.kaldi.read_transform(copy_from) if copy_from.endswith(".mat") else sv.load(copy_from)
@@ -114,7 +113,7 @@ def calibrate(system: str, enroll: Path, test: Path, output: Path, trials: Path 
 
     ENROLL and TEST are data sets of speakers that the system has not heard, recorded on different occasions.
     """
-    check_output(output, [enroll, test, trials or test / "trials"], "system")
+    check_output(output, "system", updates=system)
     loaded = sv.load(system)
     with long_job(options) as job:
         calibrated = loaded.calibrate(enroll, test, trials, **job)

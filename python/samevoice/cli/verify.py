@@ -9,16 +9,14 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import samevoice as sv
-from samevoice.cli import figures
 from samevoice.cli.options import (
     audio_files,
-    check_output,
     decision_options,
     listening_options,
     output_option,
     two_speaker_option,
 )
-from samevoice.cli.output import say, say_json, say_table
+from samevoice.cli.output import check_output, check_plot, save_plot, say, say_json, say_table
 
 if TYPE_CHECKING:
     from samevoice.io.audio.audio import AudioFile
@@ -65,7 +63,7 @@ def enroll(
     """Make a voiceprint from recordings of one person."""
     from samevoice.pipeline.scoring.decision import LEAST_SPEECH_SECONDS
 
-    check_output(output, [*audio, system], "voiceprint")
+    check_output(output, "voiceprint", updates=output if add else None)
     earlier = sv.Voiceprint.load(output) if add else None
     person = _judge(system).enroll(audio_files(audio, channels))
     person, replaces = earlier + person if earlier else person, output.is_file() and not add
@@ -167,14 +165,14 @@ def track(
 
     AUDIO is a recording of any number of people.
     """
-    check_output(rttm, [voiceprint, audio, system])
-    figures.check(plot)
+    check_output(rttm, "list of segments")
+    check_plot(plot)
     found = _judge(system).track(voiceprint, *audio_files([audio], channels), **options)
     if rttm:
         found.save_rttm(rttm, voiceprint.stem)
     if plot:
         title = f"{voiceprint.stem} in {audio.name}"
-        figures.save(
+        save_plot(
             sv.plots.timeline(
                 found.times, found.scores, threshold=options["threshold"], segments=found.segments or (), title=title
             ),

@@ -101,7 +101,7 @@ def _is_wideband(recording: Recording) -> bool:
     if recording.rate < _WIDEBAND_RATE:
         return False
     meters = []
-    for voice in recording.voices():
+    for voice in recording.distinct_channels():
         meters.append(BandMeter(_WIDEBAND_RATE))
         for block in voice.blocks(_WIDEBAND_RATE):
             meters[-1].push(block)

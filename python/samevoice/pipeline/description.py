@@ -5,10 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from samevoice import __version__, _core
-from samevoice.io.audio.audio import AudioFile
+from samevoice.io.audio.audio import AUDIO_FILE, AudioFile
 from samevoice.io.container import stored_kind
 from samevoice.io.datasets.dataset import Dataset
-from samevoice.io.datasets.folders import AUDIO_FILE
 from samevoice.pipeline.bundled import BUNDLED, load
 from samevoice.pipeline.model.recipe import Recipe, recipe_names
 from samevoice.pipeline.model.voiceprint import Voiceprint
@@ -27,7 +26,7 @@ def describe(thing: str | None) -> dict[str, Any]:
     suffix = path.suffix.lower()
     if thing in recipe_names() or suffix == ".toml":
         return Recipe.load(thing).table()
-    if thing not in BUNDLED and (path.is_dir() or suffix in (".csv", ".tsv", ".scp")):
+    if thing not in BUNDLED and (path.is_dir() or suffix in (".csv", ".tsv", ".scp", ".json", ".jsonl", ".gz")):
         return _data_set(Dataset.read(path))
     if AUDIO_FILE.fullmatch(path.name):
         audio = AudioFile(path)

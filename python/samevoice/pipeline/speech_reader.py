@@ -97,7 +97,7 @@ class Hearing:
 
 def hear_each(sound: Sound, front_end: FrontEnd, cache: Path | None = None) -> list[Hearing]:
     """One hearing for each different sound among the channels."""
-    voices: list[Sound] = list(sound.voices()) if isinstance(sound, Recording) else [sound]
+    voices: list[Sound] = list(sound.distinct_channels()) if isinstance(sound, Recording) else [sound]
     return [Hearing(voice, front_end, cache) for voice in voices]
 
 

@@ -14,10 +14,11 @@ from samevoice.arrays import Floats
 from samevoice.errors import SamevoiceError
 from samevoice.gmm import Gmm
 from samevoice.io.audio.audio import AudioSource, Recording, as_recording
+from samevoice.io.datasets.utterance import Sex
 from samevoice.pipeline.model import storage, voiceprint
 from samevoice.pipeline.model.recipe import Recipe, RecipeSource
 from samevoice.pipeline.model.system_model import Parts
-from samevoice.pipeline.model.voiceprint import Sex, Voiceprint, VoiceprintSource, as_voiceprint
+from samevoice.pipeline.model.voiceprint import Voiceprint, VoiceprintSource, as_voiceprint
 from samevoice.pipeline.options import BatchOptions, DecisionOptions, JobOptions, job_options
 from samevoice.pipeline.scoring import identify as identification
 from samevoice.pipeline.scoring import track as tracking
@@ -31,7 +32,7 @@ from samevoice.pipeline.speech_reader import hear_each, hear_one
 if TYPE_CHECKING:
     from samevoice.io.datasets.dataset import DatasetSource
     from samevoice.io.lists.scores import Scores
-    from samevoice.pipeline.batch.score import TrialsSource
+    from samevoice.pipeline.batch.plan import TrialsSource
 
 
 class System:
@@ -128,11 +129,12 @@ class System:
     ) -> "Scores":
         """Score a trial list: by default the file `trials` among the tests or, without one, all pairs."""
         from samevoice.pipeline.batch import score as batch
+        from samevoice.pipeline.batch.plan import plan
         from samevoice.pipeline.jobs import job
 
         method = self._parts.method(options, two_speaker)
         with job.Job(job_options(options)) as running:
-            return batch.score(self._parts, method, batch.plan(running, enrollments, tests, trials), running, llr)
+            return batch.score(self._parts, method, plan(running, enrollments, tests, trials), running, llr)
 
     def calibrate(
         self,
@@ -144,13 +146,13 @@ class System:
         **options: Unpack[BatchOptions],
     ) -> Self:
         """Return the system with likelihood ratios and decisions, learned from trials like those it will meet."""
-        from samevoice.pipeline.batch import score as batch
+        from samevoice.pipeline.batch.plan import plan
         from samevoice.pipeline.jobs import job
         from samevoice.pipeline.training import adapt as refinement
 
         method = self._parts.method(options, two_speaker)
         with job.Job(job_options(options)) as running:
-            work = batch.plan(running, enrollments, tests, trials)
+            work = plan(running, enrollments, tests, trials)
             return type(self)(refinement.calibrate(self._parts, method, work, running))
 
     def adapt(
@@ -242,6 +244,8 @@ def train(
 
 
 def as_recordings(audio: AudioSource | Iterable[AudioSource]) -> Sequence[Recording]:
-    is_one = isinstance(audio, str | bytes | os.PathLike | Recording | np.ndarray) or hasattr(audio, "read")
+    is_one = isinstance(
+        audio, str | bytes | bytearray | memoryview | dict | os.PathLike | Recording | np.ndarray
+    ) or hasattr(audio, "read")
     sources = [audio] if is_one or not isinstance(audio, Iterable) else audio
     return [as_recording(cast(AudioSource, source)) for source in sources]

@@ -3,29 +3,44 @@
 import io
 import math
 import os
+import re
 import stat
+import threading
 from abc import abstractmethod
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from numbers import Integral
-from typing import IO, NamedTuple, Self
+from typing import IO, Self
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from samevoice.arrays import Floats, frozen
 from samevoice.errors import SamevoiceError
-from samevoice.io.audio.decoder import Decoder, excerpt
-from samevoice.io.audio.formats import open_audio
+from samevoice.io.audio.decoder import Decoder
+from samevoice.io.audio.formats import HEADERLESS, open_audio
 from samevoice.io.audio.recording import Recording, in_blocks
-from samevoice.io.audio.samples import Resampler, as_rate, to_float
+from samevoice.io.audio.samples import as_rate, to_float
 from samevoice.io.files import file_identity, read_bounded, reading
 
-__all__ = ["Audio", "AudioFile", "AudioSource", "Recording", "Resampler", "as_recording", "to_float"]
+__all__ = ["AUDIO_FILE", "Audio", "AudioFile", "AudioSource", "OpenedOnUse", "Recording", "as_recording"]
 
 AudioSource = str | os.PathLike[str] | IO[bytes] | Recording
 
+AUDIO_FILE = re.compile(
+    r".+\.(wave?|rf64|w64|flac|og[agv]|opus|spx|mp[234ag]|mpeg|mpga|aif[fc]?|au|caf|sph|nist|wv[12]?|shn|ape|tta"
+    rf"|m4[abv]|mov|aac|e?ac3|web[am]|mk[av]|amr|awb|3g[p2]|3gpp|wm[av]|asf|avi|flv|ts|m2?ts|{'|'.join(HEADERLESS)})",
+    re.IGNORECASE | re.DOTALL,
+)
+"""Names that pass for recordings where there is a choice, as in a folder. A file that is named need not match."""
 MAX_SECONDS = 10**7
+
+_KEPT_SAMPLES = 2**24
+"""The longest recording that is kept decoded: 64 MB. A thread keeps twice that, in at most `_KEPT_RECORDINGS`."""
+_KEPT_RECORDINGS = 8
+_thread = threading.local()
 
 
 class Audio(Recording):
@@ -46,17 +61,15 @@ class Audio(Recording):
     ) -> Self:
         """Read a path or a binary file object: one channel (from 0) or all, from `start` to `end` seconds."""
         if isinstance(source, str | os.PathLike):
-            name = os.fspath(source)
-            content = _reusable(name)
+            file = AudioFile(source, channel, start, end)
         else:
             name = source.name if isinstance(getattr(source, "name", None), str) else "audio file object"
-            content = _read_stream(source, name)
-        selection = _Selection(name, channel, start, end)
-        with open_audio(content, name) as decoder:
-            nothing = np.empty((0, selection.count_channels(decoder)), np.float32)
-            samples = np.concatenate([nothing, *selection.read(decoder)])
-        audio = cls(samples[:, 0] if samples.shape[1] == 1 else samples, decoder.rate, name=name)
-        audio.channel = channel
+            file = AudioFile(name, channel, start, end)
+            vars(file)["_content"] = _read_stream(source, name)
+        with file._open() as decoder:
+            samples = np.concatenate([np.empty((0, file.channels), np.float32), *file._decode(decoder)])
+        audio = cls(samples[:, 0] if file.channels == 1 else samples, file.rate, name=file.name)
+        audio.channel, audio.start = channel, start
         return audio
 
     @property
@@ -93,9 +106,12 @@ class Audio(Recording):
 
 
 class OpenedOnUse(Recording):
-    """A part of some encoded audio, which is decoded anew each time that it is read."""
+    """A part of some encoded audio.
 
-    start: float
+    Each thread keeps the samples of the last few that it read, while they exist and are unchanged. So the steps
+    of one job share one decoding, and yet a data set holds no samples. A long part is decoded for each reading.
+    """
+
     end: float | None
 
     @abstractmethod
@@ -115,24 +131,65 @@ class OpenedOnUse(Recording):
         _ = self._header
 
     def chunks(self) -> Iterator[Floats]:
-        with open_audio(self._source(), self.name) as decoder:
-            header = (decoder.rate, self._selection.count_channels(decoder))
-            if header != vars(self).setdefault("_header", header):
-                raise SamevoiceError(f"{self.name}: changed while it was in use; try again")
-            yield from self._selection.read(decoder)
-
-    @property
-    def _selection(self) -> "_Selection":
-        return _Selection(self.name, self.channel, self.start, self.end)
+        kept = vars(_thread).setdefault("kept", WeakKeyDictionary())
+        identity = self.identity()
+        earlier_identity, chunks, size = kept.pop(self, (None, [], 0))
+        if not chunks or identity != earlier_identity:
+            with self._open() as decoder:
+                chunks, size, rest = [], 0, self._decode(decoder)
+                # Decoded ahead of the caller, who may stop early and come back.
+                seconds = min((decoder.length or 0) / decoder.rate, self.end or math.inf) - self.start
+                is_long = seconds * decoder.rate * self.channels > _KEPT_SAMPLES
+                for chunk in rest:
+                    chunks.append(frozen(chunk))
+                    if (size := size + chunk.size) > _KEPT_SAMPLES or is_long:
+                        yield from (chunks.pop(0) for _ in range(len(chunks)))
+                        yield from rest
+                        return
+        kept[self] = identity, chunks, size
+        while len(kept) > _KEPT_RECORDINGS or sum(entry[2] for entry in kept.values()) > 2 * _KEPT_SAMPLES:
+            del kept[next(iter(kept))]
+        yield from chunks
 
     @property
     def _header(self) -> tuple[int, int]:
         # Not cached_property: before Python 3.12 it holds one lock for all instances while it computes.
         if "_header" not in vars(self):
-            with open_audio(self._source(), self.name) as decoder:
-                vars(self)["_header"] = decoder.rate, self._selection.count_channels(decoder)
+            with self._open():
+                pass
         header: tuple[int, int] = vars(self)["_header"]
         return header
+
+    @contextmanager
+    def _open(self) -> Iterator[Decoder]:
+        """Open the file, check that it has this part, and note the header."""
+        name, channel = self.name, self.channel
+        if not 0 <= self.start < (MAX_SECONDS if self.end is None else self.end):
+            raise SamevoiceError(f"{name}: cannot read from {self.start} to {self.end} s; give 0 <= start < end")
+        with open_audio(self._source(), name) as decoder:
+            if self.start and decoder.length is not None and self.start * decoder.rate >= decoder.length:
+                raise self._past_the_end()
+            if channel is not None and not (isinstance(channel, Integral) and 0 <= int(channel) < decoder.channels):
+                raise SamevoiceError(f"{name}: has no channel {channel!r}; it has {decoder.channels}, counted from 0")
+            header = decoder.rate, decoder.channels if channel is None else 1
+            if header != vars(self).setdefault("_header", header):
+                raise SamevoiceError(f"{name}: changed while it was in use; try again")
+            yield decoder
+
+    def _decode(self, decoder: Decoder) -> Iterator[Floats]:
+        """Yield this part, and read no further."""
+        first, last = (round(min(time, MAX_SECONDS) * decoder.rate) for time in (self.start, self.end or math.inf))
+        position = decoder.seek(first)
+        for chunk in decoder.chunks():
+            if len(part := chunk[max(first - position, 0) : last - position]):
+                yield part if self.channel is None else part[:, int(self.channel), None]
+            if (position := position + len(chunk)) >= last:
+                return
+        if self.start and position <= first:
+            raise self._past_the_end()
+
+    def _past_the_end(self) -> SamevoiceError:
+        return SamevoiceError(f"{self.name}: ends before {self.start} s; give an earlier start, in seconds")
 
 
 @dataclass(frozen=True)
@@ -150,7 +207,7 @@ class AudioFile(OpenedOnUse):
 
     def identity(self) -> str | None:
         file = file_identity(self.path)
-        return file and repr((*file, self.channel, self.start, self.end))
+        return repr((*file, self.channel, self.start, self.end)) if file else None
 
     def _source(self) -> str | bytes:
         source: str | bytes = vars(self).get("_content") or _reusable(self.name)
@@ -166,44 +223,9 @@ def as_recording(source: AudioSource) -> Recording:
         return AudioFile(source)
     if hasattr(source, "read"):
         return Audio.read(source)
-    cure = "wrap a file's bytes in io.BytesIO" if isinstance(source, bytes) else "pass Audio(samples, rate)"
+    is_bytes = isinstance(source, bytes | bytearray | memoryview)
+    cure = "wrap a file's bytes in io.BytesIO" if is_bytes else "pass Audio(samples, rate)"
     raise SamevoiceError(f"audio must be a path, a binary file or Audio, not {type(source).__name__}; {cure}")
-
-
-class _Selection(NamedTuple):
-    """The part of a file that was asked for."""
-
-    name: str
-    channel: int | None
-    start: float
-    end: float | None
-
-    def count_channels(self, decoder: Decoder) -> int:
-        """Return how many channels are selected, having checked that the file has this part."""
-        if not 0 <= self.start < (MAX_SECONDS if self.end is None else self.end):
-            raise SamevoiceError(f"{self.name}: cannot read from {self.start} to {self.end} s; give 0 <= start < end")
-        if self.start and decoder.length is not None and self.start * decoder.rate >= decoder.length:
-            raise self._past_the_end()
-        if self.channel is None:
-            return decoder.channels
-        if not isinstance(self.channel, Integral) or not 0 <= int(self.channel) < decoder.channels:
-            raise SamevoiceError(
-                f"{self.name}: has no channel {self.channel!r}; it has {decoder.channels}, counted from 0"
-            )
-        return 1
-
-    def read(self, decoder: Decoder) -> Iterator[Floats]:
-        first = round(min(self.start, MAX_SECONDS) * decoder.rate)
-        position = decoder.seek(first)
-        last = None if self.end is None else round(min(self.end, MAX_SECONDS) * decoder.rate) - position
-        chunk = None
-        for chunk in excerpt(decoder.chunks(), first - position, last):
-            yield chunk if self.channel is None else chunk[:, int(self.channel), None]
-        if chunk is None and self.start and last != first - position:
-            raise self._past_the_end()
-
-    def _past_the_end(self) -> SamevoiceError:
-        return SamevoiceError(f"{self.name}: ends before {self.start} s; give an earlier start, in seconds")
 
 
 def _reusable(path: str) -> str | bytes:

@@ -22,7 +22,7 @@ _WEAK_MATCH = 0.2
 _LOUDNESS_MATCH = 0.75
 
 
-def distinct_channels(chunks: Iterable[Floats], rate: int, channels: int) -> list[int]:
+def find_distinct(chunks: Iterable[Floats], rate: int, channels: int) -> list[int]:
     """Return the loudest channel of each different sound, in order; at least one."""
     statistics = _Statistics(channels)
     for frames in _frames(chunks, rate, channels):

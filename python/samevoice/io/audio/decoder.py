@@ -1,6 +1,6 @@
 """What every audio decoder provides."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Protocol
 
 from samevoice.arrays import Floats
@@ -21,23 +21,9 @@ class Decoder(Protocol):
     def chunks(self) -> Iterator[Floats]:
         """Yield the rest of the samples, as finite (n, channels) arrays of bounded size."""
 
-    def close(self) -> None: ...
-
 
 def truncated(name: str) -> SamevoiceError:
     return SamevoiceError(
         f"{name}: is truncated or damaged, with less audio than its header claims; "
         "copy it again, or save what is left with ffmpeg"
     )
-
-
-def excerpt(chunks: Iterable[Floats], first: int, last: int | None) -> Iterator[Floats]:
-    """Yield samples `first` to `last` of a stream, and read no further."""
-    position = 0
-    for chunk in chunks:
-        part = chunk[max(first - position, 0) : None if last is None else last - position]
-        if len(part):
-            yield part
-        position += len(chunk)
-        if last is not None and position >= last:
-            return

@@ -1,64 +1,122 @@
-"""Decoding with PyAV, for what libsndfile cannot read: M4A, WebM, shorten and more."""
+"""Decoding with FFmpeg, through PyAV: MP3, M4A, WebM, the sound of videos and much more."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from itertools import chain
-from typing import BinaryIO
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from errno import EINVAL
+from itertools import chain, repeat, zip_longest
+from typing import Any, BinaryIO
 
 import av
+import numpy as np
 
 from samevoice.arrays import Floats
 from samevoice.errors import SamevoiceError
-from samevoice.io.audio.samples import BLOCK_SAMPLES, to_float
+from samevoice.io.audio.decoder import truncated
+from samevoice.io.audio.samples import BLOCK_SAMPLES, MAX_CHANNELS, as_rate, to_float
+
+_REFERENCES = {"concat", "dash", "hls", "imf", "image2", "lavfi", "mlv", "rtp", "rtsp", "sap", "sdp", "vobsub"}
+_GUESSES = {"amrnb", "amrwb", "gsm"}  # these have no signature, so FFmpeg finds them in other bytes too
+# FFmpeg gets an open file, no demuxer that refers to other files or addresses, and no protocol to open one with.
+_FORMATS = ",".join(name for name in av.formats_available - _REFERENCES - _GUESSES if "," not in name)
+_STREAMED = ("mp3", "mp3float", "mp2", "aac", "ac3", "eac3")
+"""Codings that people cut and join as bytes, which leaves tags and halves of frames among the packets."""
+_MAX_LOST_PACKETS = 50
+_MAX_DELAY_SECONDS = 36_000
 
 
-class MediaDecoder:
-    """A `Decoder` for the first audio stream of a file.
-
-    FFmpeg gets an open file, a fixed demuxer and no protocols. So it cannot take the file for a
-    playlist, nor follow a reference in it to another file or to the network.
-    """
+class FfmpegDecoder:
+    """A `Decoder` whose channels are those of every audio track, in order."""
 
     length: int | None = None
 
-    def __init__(self, file: BinaryIO, demuxer: str, name: str) -> None:
+    def __init__(self, open_file: Callable[[], BinaryIO], stack: ExitStack, name: str, demuxer: str | None) -> None:
+        def open_container() -> Any:
+            (file := open_file()).name = ""  # type: ignore[misc]  # or FFmpeg would go by the extension
+            options = {"protocol_whitelist": "none", "format_whitelist": demuxer or _FORMATS}
+            return stack.enter_context(av.open(file, "r", demuxer, container_options=options))
+
         self._name = name
-        with self._explained():
-            options = {"protocol_whitelist": "none"}
-            self._container = av.open(file, "r", format=demuxer, container_options=options)
-            if not self._container.streams.audio:
-                raise SamevoiceError(f"{name}: has no audio track; name a file with sound")
-            frames = self._container.decode(audio=0)
-            first = next(frames, None)
-        if first is None:
-            raise SamevoiceError(f"{name}: is empty or damaged, with no audio to decode; export it again")
-        # A decoded frame is right where a header may not be, as in AAC with band replication.
-        self.rate: int = first.sample_rate
-        self.channels: int = len(first.layout.channels)
-        self._frames = chain([first], frames)
+        with self._explained("is not audio in a known format, or is damaged; convert it to WAV or FLAC"):
+            container = open_container()
+            indices = [stream.index for stream in container.streams.audio if stream.codec_context]
+            if len(indices) > MAX_CHANNELS:
+                raise SamevoiceError(f"{name}: has {len(indices)} audio tracks; export at most {MAX_CHANNELS}")
+            # With a container for each, memory does not depend on how the tracks are interleaved.
+            containers = [container, *(open_container() for _ in indices[1:])]
+            self._streams = [each.streams[index] for each, index in zip(containers, indices, strict=False)]
+            tracks = [self._frames(stream) for stream in self._streams]
+            # A decoded frame is right where a header may not be, as in AAC with band replication.
+            self._tracks = [(first, rest) for rest in tracks if (first := next(rest, None))]
+        if not self._tracks:
+            raise SamevoiceError(f"{name}: is not audio, or has no audio track that can be decoded; export it again")
+        self.rate = max(as_rate(first.sample_rate, name) for first, _ in self._tracks)
+        self.channels = sum(len(first.layout.channels) for first, _ in self._tracks)
 
     def seek(self, position: int) -> int:
-        return 0  # time stamps are not exact to the sample
+        """Only MP3's time stamps count samples. Its frames borrow bits from earlier ones, so it needs a run-up."""
+        stream, seconds = self._streams[0], position // self.rate - 2
+        if stream.container.format.name != "mp3" or seconds <= 0:
+            return 0
+        with self._explained():
+            origin = stream.start_time or 0
+            stream.container.seek(origin + int(seconds / stream.time_base), stream=stream)
+            if not (first := next(rest := self._frames(stream), None)):
+                self._tracks = []
+                return 0
+        self._tracks = [(first, rest)]
+        return round(float((first.pts - origin) * stream.time_base) * self.rate)
 
     def chunks(self) -> Iterator[Floats]:
-        converter = av.AudioResampler(format="flt", frame_size=BLOCK_SAMPLES // self.channels)
+        size = BLOCK_SAMPLES // self.channels
         with self._explained():
-            for frame in chain(self._frames, [None]):
-                if frame and (frame.sample_rate, len(frame.layout.channels)) != (self.rate, self.channels):
-                    raise SamevoiceError(f"{self._name}: changes its format midway; convert it with ffmpeg")
-                for converted in converter.resample(frame):
-                    yield to_float(converted.to_ndarray().reshape(-1, self.channels), self._name)
+            for parts in zip_longest(*(self._blocks(first, rest, size) for first, rest in self._tracks)):
+                length, columns = max(len(part) for part in parts if part is not None), []
+                for part, (first, _) in zip(parts, self._tracks, strict=True):  # a track may end early
+                    part = np.empty((0, len(first.layout.channels)), np.float32) if part is None else part
+                    columns.append(np.pad(part, [(0, length - len(part)), (0, 0)]))
+                yield to_float(np.hstack(columns), self._name)
 
-    def close(self) -> None:
-        self._container.close()
+    def _blocks(self, first: Any, rest: Iterator[Any], size: int) -> Iterator[Floats]:
+        """Yield (size, channels) of one track at the common rate; the last may be shorter."""
+        # Silence goes before a track that starts late, so that times hold for all channels.
+        delay = (first.time or 0) - min(other.time or 0 for other, _ in self._tracks)
+        whole, rest_of_delay = divmod(round(min(delay, _MAX_DELAY_SECONDS) * self.rate), size)
+        silence = np.zeros((size, len(first.layout.channels)), np.float32)
+        yield from repeat(silence, whole)
+        pending, converter = silence[:rest_of_delay], av.AudioResampler("flt", rate=self.rate, frame_size=size)
+        for frame in chain([first], rest, [None]):
+            if frame and (frame.sample_rate, frame.layout.name) != (first.sample_rate, first.layout.name):
+                raise SamevoiceError(f"{self._name}: changes its rate or channels midway; convert it with ffmpeg")
+            for converted in converter.resample(frame):
+                pending = np.concatenate([pending, converted.to_ndarray().reshape(converted.samples, -1)])
+                if len(pending) >= size:
+                    yield pending[:size]
+                    pending = pending[size:]
+        yield pending
+
+    def _frames(self, stream: Any) -> Iterator[Any]:
+        lost, is_indexed = 0, stream.container.format.name.startswith(("mov", "avi"))
+        for count, packet in enumerate(stream.container.demux(stream)):
+            if is_indexed and packet.is_corrupt:
+                raise truncated(self._name)
+            try:
+                yield from packet.decode()
+            except av.FFmpegError:
+                lost += 1
+                if is_indexed or stream.codec_context.name not in _STREAMED or lost > _MAX_LOST_PACKETS + count // 50:
+                    raise
 
     @contextmanager
-    def _explained(self) -> Iterator[None]:
+    def _explained(
+        self, problem: str = "is truncated, damaged or joined from unlike parts; export it again"
+    ) -> Iterator[None]:
         try:
             yield
-        except SamevoiceError:
-            raise
         except (av.FFmpegError, OSError, ValueError) as error:
-            raise SamevoiceError(
-                f"{self._name}: is truncated, damaged or in an unknown coding; copy or export it again"
-            ) from error
+            # A damaged offset makes the file refuse a seek. Its other errors are not about the content.
+            is_of_the_disk = (
+                isinstance(error, OSError) and not isinstance(error, av.FFmpegError) and error.errno != EINVAL
+            )
+            if isinstance(error, SamevoiceError) or is_of_the_disk:
+                raise
+            raise SamevoiceError(f"{self._name}: {problem}") from error

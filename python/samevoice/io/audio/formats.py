@@ -1,84 +1,59 @@
-"""Choosing a decoder by what a file holds, whatever it is called."""
+"""Choosing a decoder: libsndfile for PCM and FLAC, and FFmpeg for whatever libsndfile cannot read whole."""
 
 import io
-import re
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from typing import BinaryIO
 
 from samevoice.errors import SamevoiceError
 from samevoice.io.audio.decoder import Decoder
 from samevoice.io.audio.samples import MAX_CHANNELS, as_rate
-from samevoice.io.audio.wav import PlainWavDecoder
 from samevoice.io.files import reading
 
-_START_BYTES = 4096
-_SHORTEN_SPHERE = rb"NIST_1A.*embedded-shorten"
-_SHORTEN_MU_LAW = rb"NIST_1A.*u-?law,embedded-shorten"
-_ONLY_FFMPEG = {
-    "mov": rb"....(ftyp|moov|mdat|wide)",
-    "matroska": rb"\x1a\x45\xdf\xa3",
-    "nistsphere": _SHORTEN_SPHERE,
-    "shn": rb"ajkg",
-    "aac": rb"\xff[\xf0\xf1\xf8\xf9]",
-    "amr": rb"#!AMR",
-    "asf": rb"\x30\x26\xb2\x75",
-}
-"""Signatures, by the name of FFmpeg's demuxer. None of these formats is a playlist."""
-_RARE_CODINGS = {"wav": rb"RIFF....WAVE", "ogg": rb"OggS", "caf": rb"caff"}
-"""Formats that libsndfile reads, but not in every coding."""
+_RAW = {"ulaw": ("ULAW", 8000), "alaw": ("ALAW", 8000), "sln": ("PCM_16", 8000), "sln16": ("PCM_16", 16000)}
+HEADERLESS = (*_RAW, "gsm", "g722")
+"""Extensions of telephone files, which have nothing else to go by."""
+
+_SNDFILE = (b"RIFF", b"RIFX", b"RF64", b"riff", b"FORM", b"caff", b".snd", b"dns.", b"NIST", b"fLaC", b"OggS")
+_OGG_STREAM_START = b"OggS\0\2"
 
 
 @contextmanager
 def open_audio(source: str | bytes, name: str) -> Iterator[Decoder]:
     """Open a file, or the content of one, and check its header."""
-    with (
-        reading(name),
-        io.BytesIO(source) if isinstance(source, bytes) else open(source, "rb", buffering=0) as file,  # noqa: PTH123
-        closing(_choose_decoder(file, name)) as decoder,
-    ):
+    with reading(name), ExitStack() as stack:
+
+        def open_file() -> BinaryIO:
+            file: BinaryIO = io.BytesIO(source) if isinstance(source, bytes) else io.FileIO(source)
+            return stack.enter_context(file)
+
+        decoder = _choose_decoder(open_file, stack, name)
         as_rate(decoder.rate, name)
         if not 1 <= decoder.channels <= MAX_CHANNELS:
             raise SamevoiceError(f"{name}: has {decoder.channels} channels; export at most {MAX_CHANNELS}")
         yield decoder
 
 
-def _choose_decoder(file: BinaryIO, name: str) -> Decoder:
-    start = file.read(_START_BYTES)
-    if plain := PlainWavDecoder.open(file, start, name):
-        return plain
-    # Imported here, so that a caller who has only arrays or plain WAV does not wait for it to load.
-    from samevoice.io.audio.sndfile import SndfileDecoder, UnsupportedFormatError
-
-    file.seek(0)
-    if not start:
+def _choose_decoder(open_file: Callable[[], BinaryIO], stack: ExitStack, name: str) -> Decoder:
+    """The libraries are imported here, so that a caller waits only for the one that its files need."""
+    file, extension = open_file(), name.rpartition(".")[2].lower()
+    if not (signature := file.read(4)):
         raise SamevoiceError(f"{name}: is empty (0 bytes); record or copy it again")
-    if re.match(_SHORTEN_MU_LAW, start, re.DOTALL):
-        raise SamevoiceError(f"{name}: is shorten-coded µ-law SPHERE; convert it with `sph2pipe -f wav`")
-    if demuxer := _find_demuxer(_ONLY_FFMPEG, start):
-        return _media_decoder(file, demuxer, name, "is in a format that needs PyAV")
-    try:
-        decoder = SndfileDecoder(file, start, name)
-    except UnsupportedFormatError as error:
-        if demuxer := _find_demuxer(_RARE_CODINGS, start):
-            return _media_decoder(file, demuxer, name, "is damaged, or in a coding that needs PyAV")
-        raise SamevoiceError(
-            f"{name}: is not audio in a known format, or is damaged; convert it to WAV or FLAC"
-        ) from error
-    if decoder.length == 0 and len(start) == _START_BYTES and start.startswith(b"RIFF"):
-        decoder.close()  # a recorder stopped before it could fill in the sizes
-        return _media_decoder(file, "wav", name, "has an unfinished header, which needs PyAV")
-    return decoder
+    headerless = extension if extension in HEADERLESS and signature not in _SNDFILE else ""
+    # One Ogg stream stays with libsndfile, which gives Opus at its own rate, not at 48 kHz, and seeks exactly.
+    if headerless in _RAW or (signature in _SNDFILE and not (signature == b"OggS" and _has_second_stream(file))):
+        from samevoice.io.audio.sndfile import SndfileDecoder, UnsupportedError
+
+        with suppress(UnsupportedError):
+            return SndfileDecoder(file, stack, name, _RAW.get(headerless))
+    from samevoice.io.audio.ffmpeg import FfmpegDecoder
+
+    return FfmpegDecoder(open_file, stack, name, headerless or None)
 
 
-def _find_demuxer(signatures: dict[str, bytes], start: bytes) -> str | None:
-    return next((name for name, pattern in signatures.items() if re.match(pattern, start, re.DOTALL)), None)
-
-
-def _media_decoder(file: BinaryIO, demuxer: str, name: str, cause: str) -> Decoder:
-    try:
-        from samevoice.io.audio.ffmpeg import MediaDecoder
-    except ImportError as error:
-        raise SamevoiceError(f"{name}: {cause}; run `pip install 'samevoice[media]'`") from error
-    file.seek(0)
-    return MediaDecoder(file, demuxer, name)
+def _has_second_stream(ogg: BinaryIO) -> bool:
+    piece = b""
+    while more := ogg.read(2**20):
+        if _OGG_STREAM_START in (piece := piece[-len(_OGG_STREAM_START) :] + more):
+            return True
+    return False

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from samevoice.arrays import Floats
-from samevoice.io.audio.channels import distinct_channels
+from samevoice.io.audio.channels import find_distinct
 from samevoice.io.audio.samples import BLOCK_SAMPLES, Resampler
 
 
@@ -15,6 +15,8 @@ class Recording(ABC):
 
     channel: int | None = None
     """Which channel of its source this is, from 0, if one was chosen."""
+    start: float = 0.0
+    """Where it begins in its file, in seconds."""
 
     @property
     @abstractmethod
@@ -50,7 +52,7 @@ class Recording(ABC):
             yield from in_blocks(resampler.push(mono))
         yield from in_blocks(resampler.finish())
 
-    def voices(self) -> list["Recording"]:
+    def distinct_channels(self) -> list["Recording"]:
         """Return a mono recording for each different sound among the channels; at least one.
 
         Of channels that carry one sound the loudest stands for all, since their mean could cancel
@@ -58,8 +60,8 @@ class Recording(ABC):
         """
         if self.channels == 1:
             return [self]
-        distinct = distinct_channels(self.chunks(), self.rate, self.channels)
-        return [_Voice(self, index, is_alone=len(distinct) == 1) for index in distinct]
+        distinct = find_distinct(self.chunks(), self.rate, self.channels)
+        return [_Channel(self, index, is_alone=len(distinct) == 1) for index in distinct]
 
 
 def in_blocks(samples: Floats) -> Iterator[Floats]:
@@ -68,10 +70,9 @@ def in_blocks(samples: Floats) -> Iterator[Floats]:
     return (samples[first : first + step] for first in range(0, len(samples), step))
 
 
-class _Voice(Recording):
+class _Channel(Recording):
     def __init__(self, source: Recording, index: int, is_alone: bool) -> None:
-        self._source = source
-        self._index = index
+        self._source, self._index, self.start = source, index, source.start
         self.channel = None if is_alone else index
 
     @property
@@ -88,7 +89,7 @@ class _Voice(Recording):
 
     def identity(self) -> str | None:
         whole = self._source.identity()
-        return whole and f"{whole} voice {self._index}"
+        return whole and f"{whole} channel {self._index}"
 
     def chunks(self) -> Iterator[Floats]:
         return (chunk[:, self._index, None] for chunk in self._source.chunks())

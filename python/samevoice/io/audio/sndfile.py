@@ -1,53 +1,71 @@
-"""Decoding with libsndfile: WAV, FLAC, Ogg, Opus, MP3, AIFF, SPHERE and more."""
+"""Decoding with libsndfile: WAV, FLAC, AIFF, SPHERE and the like."""
 
 import io
 import os
 import re
+import struct
 from collections.abc import Iterator
+from contextlib import ExitStack
 from typing import BinaryIO
 
 import soundfile
 
 from samevoice.arrays import Floats
+from samevoice.errors import SamevoiceError
 from samevoice.io.audio.decoder import truncated
 from samevoice.io.audio.samples import BLOCK_SAMPLES, to_float
 
-# libsndfile reads what there is of a short file, and mentions the shortfall only in its log.
-_SHORTFALL = re.compile(r"^ *(?:data|SSND|Data Size) *: (\d+) \(should be (\d+)\)", re.MULTILINE)
-_RF64_SIZES = re.compile(r"^ *Data size *: (\d+)$.*^ *Block Align *: (\d+)$", re.MULTILINE | re.DOTALL)
-_SPHERE_LENGTH = re.compile(rb"\nsample_count -i (\d{1,19})")
+_CHUNKS = {
+    **dict.fromkeys([b"RIFF", b"RF64"], (12, "<4sI", 2)),
+    **dict.fromkeys([b"RIFX", b"FORM"], (12, ">4sI", 2)),
+    b"caff": (8, ">4sq", 1),
+    b"riff": (40, "<4s12xq", 8),
+}
+"""By signature: where the first chunk is, the layout of a chunk's name and size, and the alignment of chunks."""
+_MAX_CHUNKS = 1000
 _SHORTFALL_BYTES_ALLOWED = 128  # some writers count the header as data
 _UNKNOWN_LENGTH = 2**63 - 1
 
 
-class UnsupportedFormatError(Exception):
-    """libsndfile cannot read this file, though another decoder might."""
+class UnsupportedError(Exception):
+    """libsndfile cannot read this file whole, though FFmpeg might."""
 
 
 class SndfileDecoder:
-    """A `Decoder` that refuses a file with less audio than its header claims."""
+    """A `Decoder` that refuses a file with less audio than its header claims, where libsndfile would read a part."""
 
-    def __init__(self, file: BinaryIO, start: bytes, name: str) -> None:
-        """`start` holds the first bytes of the file."""
-        self._name = name
-        self._position = 0
+    def __init__(self, file: BinaryIO, stack: ExitStack, name: str, raw: tuple[str, int] | None) -> None:
+        """`raw` is the coding and the rate of a file without a header."""
+        self._name, self._position = name, 0
+        size, _, header = file.seek(0, os.SEEK_END), file.seek(0), file.read(4096)
+        if re.match(rb"NIST_1A.*u-?law,embedded-shorten", header, re.DOTALL):
+            raise SamevoiceError(f"{name}: is shorten-coded µ-law SPHERE; convert it with `sph2pipe -f wav`")
+        offset, claimed = _claimed_audio(file, header, size)
+        if offset + claimed - size > _SHORTFALL_BYTES_ALLOWED and not _is_placeholder(claimed):
+            raise truncated(name)
+        file.seek(min(offset + claimed, size))
+        if offset and re.match(rb"\0?RIFF....WAVE", file.read(13), re.DOTALL):
+            raise SamevoiceError(f"{name}: is several WAV files end to end; join them with ffmpeg or sox")
+        file.seek(0)
+        layout = {"format": "RAW", "subtype": raw[0], "samplerate": raw[1], "channels": 1} if raw else {}
         try:
             # Given a descriptor, libsndfile reads without the GIL. It closes it even on failure.
-            self._file = _SequentialFile(file if isinstance(file, io.BytesIO) else os.dup(file.fileno()))
+            source = file if isinstance(file, io.BytesIO) else os.dup(file.fileno())
+            self._file = stack.enter_context(_SequentialFile(source, **layout))
         except soundfile.LibsndfileError as error:
-            raise UnsupportedFormatError(error.error_string) from error
-        self.rate: int = self._file.samplerate
-        self.channels: int = self._file.channels
-        is_exact = self._file.format != "MP3" and self._file.frames != _UNKNOWN_LENGTH
-        self.length: int | None = self._file.frames if is_exact else None
-        if self._claims_too_much(start):
-            self.close()
-            raise truncated(self._name)
+            raise UnsupportedError from error
+        self.rate, self.channels, frames = self._file.samplerate, self._file.channels, self._file.frames
+        self.length: int | None = None if frames == _UNKNOWN_LENGTH else frames
+        # libsndfile guesses the length of MP3, and finds nothing if a recorder stopped before filling in the sizes.
+        is_unfinished = size - offset > len(header) or size > offset > int.from_bytes(header[4:8], "little")
+        if self._file.subtype.startswith("MPEG") or (is_unfinished and not frames):
+            raise UnsupportedError
+        count = header.startswith(b"NIST") and re.search(rb"\nsample_count -i (\d{1,19})", header)
+        if count and frames < int(count[1]) != frames * self.channels:  # some count all channels together
+            raise truncated(name)
 
     def seek(self, position: int) -> int:
-        # An MP3 frame borrows bits from earlier ones, so the decoder needs a run-up.
-        position = max(position - self.rate, 0) if self._file.format == "MP3" else position
-        if 0 < position < self._file.frames != _UNKNOWN_LENGTH and self._file.can_seek():
+        if 0 < position < (self.length or 0) and soundfile.SoundFile.seekable(self._file):
             try:
                 self._position = self._file.seek(position)
             except soundfile.LibsndfileError as error:
@@ -55,8 +73,7 @@ class SndfileDecoder:
         return self._position
 
     def chunks(self) -> Iterator[Floats]:
-        while self._position < self._file.frames:
-            count = min(BLOCK_SAMPLES // self.channels, self._file.frames - self._position)
+        while (count := min(BLOCK_SAMPLES // self.channels, self._file.frames - self._position)) > 0:
             try:
                 chunk = self._file.read(count, "float32", always_2d=True)
             except soundfile.LibsndfileError as error:
@@ -65,25 +82,8 @@ class SndfileDecoder:
                 break
             self._position += len(chunk)
             yield to_float(chunk, self._name)
-        if self.length is not None and self._position < self.length:
+        if self._position < (self.length or 0):
             raise truncated(self._name)
-
-    def close(self) -> None:
-        self._file.close()
-
-    def _claims_too_much(self, start: bytes) -> bool:
-        log = self._file.extra_info
-        if shortfall := _SHORTFALL.search(log):
-            claimed, held = map(int, shortfall.groups())
-            return claimed - held > _SHORTFALL_BYTES_ALLOWED and not _is_placeholder(claimed)
-        frames = int(self._file.frames)
-        if self._file.format == "RF64" and (sizes := _RF64_SIZES.search(log)):
-            # Writers leave the count of frames wrong, so only the size of the data can be trusted.
-            return int(sizes[1]) - frames * int(sizes[2]) > _SHORTFALL_BYTES_ALLOWED
-        if self._file.format == "NIST" and (length := _SPHERE_LENGTH.search(start)):
-            # Some SPHERE writers count the samples of all channels together.
-            return frames < int(length[1]) != frames * self.channels
-        return False
 
 
 class _SequentialFile(soundfile.SoundFile):  # type: ignore[misc]
@@ -92,11 +92,26 @@ class _SequentialFile(soundfile.SoundFile):  # type: ignore[misc]
     def seekable(self) -> bool:
         return False
 
-    def can_seek(self) -> bool:
-        return bool(super().seekable())
+
+def _claimed_audio(file: BinaryIO, header: bytes, size: int) -> tuple[int, int]:
+    """Return where the header says that the audio starts, and its bytes; zeros if it does not say."""
+    signature = header[:4]
+    if signature in (b".snd", b"dns.") and size >= 12:
+        return struct.unpack_from(">II" if signature == b".snd" else "<II", header, 4)
+    offset, layout, alignment = _CHUNKS.get(signature, (size, "B", 1))
+    for _ in range(_MAX_CHUNKS):
+        if (body := offset + struct.calcsize(layout)) > size:
+            break
+        file.seek(offset)
+        kind, length = struct.unpack(layout, file.read(body - offset))
+        length = max(length - (body - offset if signature == b"riff" else 0), 0)  # W64 counts a chunk's header too
+        if kind in (b"data", b"SSND"):
+            return body, int.from_bytes(header[28:36], "little") if signature == b"RF64" else length
+        offset = body + length + -length % alignment
+    return 0, 0
 
 
 def _is_placeholder(size: int) -> bool:
     """Whether this is a size that programs put in the header when they write to a pipe."""
     from_sox = any(0 <= rounded - size < 256 for rounded in (0x7FFFF000, 0x7F000008))  # to whole samples
-    return from_sox or size in (0xFFFFFFFF, 0x80000000, 0x7FFFFFFF, 0x7FFF0000)
+    return from_sox or size >= 2**62 or size in (0xFFFFFFFF, 0x80000000, 0x7FFFFFFF, 0x7FFF0000)

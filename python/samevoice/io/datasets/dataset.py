@@ -7,13 +7,16 @@ from pathlib import Path
 from typing import Self, overload
 
 from samevoice.errors import SamevoiceError
-from samevoice.io.datasets.csv import read_manifest
-from samevoice.io.datasets.folders import read_speaker_folders
+from samevoice.io.audio.audio import AUDIO_FILE, AudioFile
+from samevoice.io.datasets.folders import as_id, read_speaker_folders
 from samevoice.io.datasets.kaldi_directory import read_kaldi_directory
+from samevoice.io.datasets.manifests import read_manifest
 from samevoice.io.datasets.utterance import Utterance
 from samevoice.io.files import reading
 
 __all__ = ["Dataset", "DatasetSource", "Utterance", "as_dataset"]
+
+_LISTINGS = ("wav.scp", "feats.scp", "supervisions.jsonl.gz", "supervisions.jsonl")
 
 
 class Dataset(Sequence[Utterance]):
@@ -34,23 +37,23 @@ class Dataset(Sequence[Utterance]):
 
     @classmethod
     def read(cls, path: str | os.PathLike[str], *, allow_commands: bool = False) -> Self:
-        """Read a folder of speaker folders, a Kaldi data directory, its .scp file, or a CSV file.
+        """Read a folder of speaker folders, a Kaldi data directory or its .scp file, a manifest, or one audio file.
 
-        Opens no audio and runs nothing. With `allow_commands`, a .scp entry that ends in a pipe sign
+        Decodes no audio and runs nothing. With `allow_commands`, a .scp entry that ends in a pipe sign
         is run by the shell when its utterance is used.
         """
         path = Path(path)
         with reading(path):
             if not path.exists():
                 raise SamevoiceError(f"{path}: no such folder or file; check the path")
-            if path.is_dir():
-                folder, listing = (path, next(filter(Path.exists, [path / "wav.scp", path / "feats.scp"]), None))
-            elif path.suffix == ".scp":
-                folder, listing = path.parent, path
-            else:
-                return cls(read_manifest(path), str(path))
+            if not path.is_dir() and AUDIO_FILE.fullmatch(path.name):
+                return cls([Utterance(as_id(path.stem), as_id(path.stem), AudioFile(path.absolute()))], str(path))
+            listing = next(filter(Path.exists, map(path.joinpath, _LISTINGS)), None) if path.is_dir() else path
+            if listing and listing.suffix != ".scp":
+                return cls(read_manifest(listing, allow_commands), str(path))
             utterances = read_kaldi_directory(listing, allow_commands) if listing else read_speaker_folders(path)
-            return cls(utterances, str(path), folder / "trials" if (folder / "trials").is_file() else None)
+            trials = (listing.parent if listing else path) / "trials"
+            return cls(utterances, str(path), trials if trials.is_file() else None)
 
     @property
     def name(self) -> str:

@@ -2,45 +2,52 @@
 
 import os
 import re
+import warnings
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
-from samevoice.errors import SamevoiceError
-from samevoice.io.audio.audio import AudioFile
+from samevoice.errors import SamevoiceError, SamevoiceWarning
+from samevoice.io.audio.audio import AUDIO_FILE, AudioFile
 from samevoice.io.datasets.kaldi_directory import read_labels, read_sexes
 from samevoice.io.datasets.utterance import Sex, Utterance
 from samevoice.io.files import reading
-from samevoice.io.lists.text import text_blocks
+from samevoice.io.lists.table import text_lines
 
-AUDIO_FILE = re.compile(
-    r".+\.(wave?|rf64|w64|flac|og[ga]|opus|mp3|aif[fc]?|au|caf|sph|nist|wv[12]|shn|m4a|mp4|aac|webm|mk[av]|amr|3gp|wma)",
-    re.IGNORECASE,
-)
+_COMPANIONS = ("spk2gender", "utt2handset", "utt2spk", "trials", "SPEAKERS.TXT")
 # A speaker's folder inside another folder, in LibriSpeech's and in VoxCeleb's naming.
 _NESTED_SPEAKER = re.compile(r"(?P<parent>.+)/(?:(?P<reader>\d+)/(\d+)/(?P=reader)-\3-\d+\.|(?P<celebrity>id\d{5})/)")
-_LIBRISPEECH_SPEAKER = re.compile(r"^(\d+) *\| *([FM]) *\|", re.MULTILINE)
+_LIBRISPEECH_SPEAKER = re.compile(r"^(\d+) *\| *([FM]) *\|")
 
 
 def read_speaker_folders(folder: Path) -> list[Utterance]:
     """Return the utterances in the order of their paths."""
-    ids = list(_audio_files(folder, "", frozenset()))
+    names = list(_files(folder, "", frozenset()))
+    ids = list(filter(AUDIO_FILE.fullmatch, names))
     if not ids:
         raise SamevoiceError(f"{folder}: holds no audio files; name a folder of speaker folders")
     _check_depth(folder, ids)
+    if others := sorted(set(names).difference(ids, _COMPANIONS)):
+        message = f"{folder}: passed over {len(others):,} file(s) without an audio extension, such as {others[0]}"
+        warnings.warn(message, SamevoiceWarning, stacklevel=3)
     sexes = _librispeech_sexes(folder) | read_sexes(folder / "spk2gender")
     handsets = read_labels(folder / "utt2handset")
     root = folder.absolute()  # a worker may run in another folder
     utterances = []
     for name in ids:
-        path = PurePosixPath(name)
+        path = PurePosixPath(key := as_id(name))
         speaker = path.parts[0] if len(path.parts) > 1 else path.stem
         session = path.parts[1] if len(path.parts) > 2 else None
-        handset = handsets.get(name) or handsets.get(name.removesuffix(path.suffix))
-        utterances.append(Utterance(name, speaker, AudioFile(root / name), sexes.get(speaker), handset, session))
+        handset = handsets.get(key) or handsets.get(key.removesuffix(path.suffix))
+        utterances.append(Utterance(key, speaker, AudioFile(root / name), sexes.get(speaker), handset, session))
     return utterances
 
 
-def _audio_files(folder: Path, prefix: str, ancestors: frozenset[Path]) -> Iterator[str]:
+def as_id(name: str) -> str:
+    """Escape what a file's name may hold but a line of UTF-8 text may not, so that lists can name it."""
+    return re.sub("[\n\r\ufeff\ud800-\udfff]", lambda found: ascii(found[0])[1:-1], name)
+
+
+def _files(folder: Path, prefix: str, ancestors: frozenset[Path]) -> Iterator[str]:
     with reading(folder):
         real = folder.resolve()
         if real in ancestors:  # a link that leads back up
@@ -52,8 +59,8 @@ def _audio_files(folder: Path, prefix: str, ancestors: frozenset[Path]) -> Itera
             if entry.name in ("wav.scp", "feats.scp"):
                 raise SamevoiceError(f"{folder}: is a Kaldi directory, not a speaker's folder; name it directly")
             if entry.is_dir():
-                yield from _audio_files(folder / entry.name, f"{prefix}{entry.name}/", ancestors | {real})
-            elif AUDIO_FILE.fullmatch(entry.name):
+                yield from _files(folder / entry.name, f"{prefix}{entry.name}/", ancestors | {real})
+            else:
                 yield prefix + entry.name
 
 
@@ -71,6 +78,6 @@ def _check_depth(folder: Path, ids: list[str]) -> None:
 def _librispeech_sexes(folder: Path) -> dict[str, Sex | None]:
     for place in (folder, folder.absolute().parent, folder.resolve().parent):
         if (table := place / "SPEAKERS.TXT").is_file():
-            rows = (row for _, text in text_blocks(table) for row in _LIBRISPEECH_SPEAKER.findall(text))
+            rows = (row for _, line in text_lines(table) for row in _LIBRISPEECH_SPEAKER.findall(line))
             return {speaker: "f" if sex == "F" else "m" for speaker, sex in rows}
     return {}

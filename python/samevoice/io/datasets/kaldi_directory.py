@@ -6,16 +6,19 @@ from dataclasses import replace
 from pathlib import Path
 
 from samevoice.errors import SamevoiceError
-from samevoice.io.audio.audio import AudioFile
-from samevoice.io.audio.recording import Recording
-from samevoice.io.datasets.utterance import Sex, Utterance, to_sex
+from samevoice.io.audio.audio import AudioFile, Recording
+from samevoice.io.datasets.utterance import Sex, Utterance
 from samevoice.io.kaldi.archives import StoredFeatures
-from samevoice.io.kaldi.commands import Command, CommandAudio
-from samevoice.io.kaldi.scp import Entry, read_entries, read_script
-from samevoice.io.lists.table import to_number
-from samevoice.io.lists.text import line_error
+from samevoice.io.kaldi.scp import CommandAudio, TableRow, read_script, read_table, script_audio
+from samevoice.io.lists.table import line_error, to_number
 
 _Audio = AudioFile | CommandAudio
+_SEXES: dict[str, Sex | None] = {
+    **dict.fromkeys(["f", "female", "woman", "female_feminine"], "f"),
+    **dict.fromkeys(["m", "male", "man", "male_masculine"], "m"),
+    **dict.fromkeys(["", "-", "?", "u", "unknown", "x", "other", "na", "n/a", "nan", "none", "null"]),
+    **dict.fromkeys(["non-binary", "nonbinary", "intersex", "transgender", "do_not_wish_to_say"]),
+}
 
 
 def read_kaldi_directory(listing: Path, allow_commands: bool) -> list[Utterance]:
@@ -25,11 +28,11 @@ def read_kaldi_directory(listing: Path, allow_commands: bool) -> list[Utterance]
     if "feats" in listing.stem:
         sources = _stored_features(listing, allow_commands)
     else:
-        sources = recordings = _recordings(listing, allow_commands)
+        sources = recordings = {row.key: script_audio(row) for row in read_script(listing, allow_commands, True)}
         if (directory / "segments").exists():
             listing = directory / "segments"
-            entries = read_entries(listing, has_spaces=True)
-            sources = {key: _segment(entry, recordings, listing) for key, entry in entries.items()}
+            rows = read_table(listing, has_spaces=True)
+            sources = {key: _segment(row, recordings, listing) for key, row in rows.items()}
     if not sources:
         raise SamevoiceError(f"{listing}: lists no utterances; check that it is the right file")
     speakers = _speakers(listing, sources)
@@ -44,32 +47,32 @@ def read_kaldi_directory(listing: Path, allow_commands: bool) -> list[Utterance]
 
 def read_labels(path: Path) -> dict[str, str]:
     """Read an optional table of `key label` lines."""
-    return {key: entry.value for key, entry in read_entries(path).items()} if path.exists() else {}
+    return {key: row.value for key, row in read_table(path).items()} if path.exists() else {}
 
 
 def read_sexes(path: Path) -> dict[str, Sex | None]:
     """Read an optional table of `speaker sex` lines."""
-    entries = read_entries(path) if path.exists() else {}
-    return {speaker: to_sex(entry.value, path, entry.line) for speaker, entry in entries.items()}
+    rows = read_table(path) if path.exists() else {}
+    return {speaker: to_sex(row.value, path, row.line) for speaker, row in rows.items()}
 
 
-def _recordings(listing: Path, allow_commands: bool) -> dict[str, _Audio]:
-    return {
-        entry.key: CommandAudio(entry.source) if isinstance(entry.source, Command) else AudioFile(entry.source)
-        for entry in read_script(listing, allow_commands)
-    }
+def to_sex(field: str, path: object, line: int) -> Sex | None:
+    """Return the sex that a field of a table names."""
+    if field.casefold() not in _SEXES:
+        raise line_error(path, line, f"{field!r:.60} is not a known sex; write f, m or unknown")
+    return _SEXES[field.casefold()]
 
 
 def _stored_features(listing: Path, allow_commands: bool) -> dict[str, StoredFeatures]:
-    entries = read_script(listing, allow_commands, has_positions=True)
+    rows = read_script(listing, allow_commands)
     if not (vad := listing.with_name("vad.scp")).exists():
-        return {entry.key: StoredFeatures(entry) for entry in entries}
-    speech = {entry.key: entry for entry in read_script(vad, allow_commands, has_positions=True)}
+        return {row.key: StoredFeatures(row) for row in rows}
+    speech = {row.key: row for row in read_script(vad, allow_commands)}
     features = {}
-    for entry in entries:
-        if entry.key not in speech:
-            raise line_error(listing, entry.line, f"{entry.key!r} is not in vad.scp; add it or remove the line")
-        features[entry.key] = StoredFeatures(entry, speech[entry.key])
+    for row in rows:
+        if row.key not in speech:
+            raise line_error(listing, row.line, f"{row.key!r} is not in vad.scp; add it or remove the line")
+        features[row.key] = StoredFeatures(row, speech[row.key])
     return features
 
 
@@ -77,25 +80,25 @@ def _speakers(listing: Path, utterances: Mapping[str, object]) -> dict[str, str]
     utt2spk = listing.with_name("utt2spk")
     if not utt2spk.exists():
         raise SamevoiceError(f"{listing}: has no utt2spk beside it; add one, with `utterance speaker` lines")
-    speakers = read_entries(utt2spk)
-    for key, entry in speakers.items():
+    speakers = read_table(utt2spk)
+    for key, row in speakers.items():
         if key not in utterances:
-            raise line_error(utt2spk, entry.line, f"{key!r} is not in {listing.name}; add it or remove the line")
+            raise line_error(utt2spk, row.line, f"{key!r} is not in {listing.name}; add it or remove the line")
     for key in utterances:
         if key not in speakers:
             raise SamevoiceError(f"{utt2spk}: has no speaker for {key!r} of {listing.name}; add a line for it")
-    return {key: entry.value for key, entry in speakers.items()}
+    return {key: row.value for key, row in speakers.items()}
 
 
-def _segment(entry: Entry, recordings: dict[str, _Audio], path: Path) -> _Audio:
-    recording, *fields = entry.value.split()
+def _segment(row: TableRow, recordings: dict[str, _Audio], path: Path) -> _Audio:
+    recording, *fields = row.value.split()
     if len(fields) not in (2, 3) or not all(len(field) < 4 and field.isdecimal() for field in fields[2:]):
-        raise line_error(path, entry.line, "is not a segment; write `utterance recording start end [channel]`")
+        raise line_error(path, row.line, "is not a segment; write `utterance recording start end [channel]`")
     if recording not in recordings:
-        raise line_error(path, entry.line, f"{recording!r} is not in wav.scp; add it or remove the line")
+        raise line_error(path, row.line, f"{recording!r} is not in wav.scp; add it or remove the line")
     start, end = to_number(fields[0]), to_number(fields[1])
     if not 0 <= start < (math.inf if end == -1 else end):
         cure = "give seconds with 0 <= start < end, or -1 for the end of the file"
-        raise line_error(path, entry.line, f"cannot run from {fields[0]} to {fields[1]}; {cure}")
+        raise line_error(path, row.line, f"cannot run from {fields[0]} to {fields[1]}; {cure}")
     channel = int(fields[2]) if len(fields) == 3 else None
     return replace(recordings[recording], channel=channel, start=start, end=None if end == -1 else end)

@@ -13,9 +13,8 @@ from numpy.typing import ArrayLike
 from samevoice.arrays import Floats, as_finite
 from samevoice.errors import NoSpeechError, SamevoiceError
 from samevoice.io.files import atomic_write, file_identity, reading
-from samevoice.io.kaldi.commands import Command
 from samevoice.io.kaldi.matrices import BINARY_MARK, Array, KaldiReader, write_array
-from samevoice.io.kaldi.scp import ScriptEntry, read_script
+from samevoice.io.kaldi.scp import Command, ScriptRow, read_script
 
 _RANGE = re.compile(r"(?:(\d{1,10}):(\d{1,10})|:)(?:,(?:(\d{1,10}):(\d{1,10})|:))?")
 _ROWS_PAST_THE_END = 3  # as Kaldi allows, since ranges are computed from rounded times
@@ -25,13 +24,13 @@ _ROWS_PAST_THE_END = 3  # as Kaldi allows, since ranges are computed from rounde
 class StoredFeatures:
     """An utterance's features in an archive, with Kaldi's speech decisions if it has any."""
 
-    features: ScriptEntry
-    speech: ScriptEntry | None = None
+    features: ScriptRow
+    speech: ScriptRow | None = None
 
     @property
     def name(self) -> str:
         """What messages call it."""
-        return _name(self.features)
+        return self.features.name
 
     def check(self) -> None:
         """Raise now if they cannot be read. An archive has no header to glance at, so this reads them."""
@@ -39,14 +38,14 @@ class StoredFeatures:
 
     def read(self) -> Floats:
         """Return the frames of speech: finite, (frames, dims), and at least one."""
-        stored = _read_entry(self.features)
+        stored = _read_row(self.features)
         if not stored.size:
             raise NoSpeechError(f"{self.name}: has no frames; leave it out")
         frames = as_finite(stored, np.float32, (None, None), f"{self.name}: the features")
         if self.speech is None:
             return frames
-        name = _name(self.speech)
-        decisions = _read_entry(self.speech)
+        name = self.speech.name
+        decisions = _read_row(self.speech)
         if decisions.shape != (len(frames),) or not ((decisions == 0) | (decisions == 1)).all():
             raise SamevoiceError(
                 f"{name}: must hold a 0 or a 1 for each of {len(frames)} frames, and has the shape "
@@ -59,10 +58,10 @@ class StoredFeatures:
     def identity(self) -> str | None:
         """Return a string that changes when the features do, or None if that cannot be known."""
         parts = []
-        for entry in filter(None, [self.features, self.speech]):
-            if isinstance(entry.source, Command) or not (file := file_identity(entry.source)):
+        for row in filter(None, [self.features, self.speech]):
+            if isinstance(row.source, Command) or not (file := file_identity(row.source)):
                 return None
-            parts.append((file, entry.offset, entry.range))
+            parts.append((file, row.offset, row.range))
         return repr(parts)
 
 
@@ -73,8 +72,8 @@ def read_archive(path: str | os.PathLike[str], *, allow_commands: bool = False) 
     """
     path = Path(path)
     if path.suffix.lower() == ".scp":
-        for entry in read_script(path, allow_commands, has_positions=True):
-            yield entry.key, _read_entry(entry)
+        for row in read_script(path, allow_commands):
+            yield row.key, _read_row(row)
         return
     with reading(path), path.open("rb") as file:
         keys = KaldiReader(file, str(path))
@@ -128,22 +127,17 @@ def _as_storable(values: ArrayLike, name: str) -> Array:
     return as_finite(array, np.float32, shape, name)
 
 
-def _name(entry: ScriptEntry) -> str:
-    source = entry.source.name if isinstance(entry.source, Command) else entry.source
-    return f"{source}, key {entry.key!r:.80}"
-
-
-def _read_entry(entry: ScriptEntry) -> Array:
-    name, source = _name(entry), entry.source
+def _read_row(row: ScriptRow) -> Array:
+    name, source = row.name, row.source
     with (
-        reading(name),
+        reading(name, source),
         io.BufferedReader(io.BytesIO(source.output())) if isinstance(source, Command) else source.open("rb") as file,
     ):
-        if entry.offset:
-            file.seek(entry.offset)
+        if row.offset:
+            file.seek(row.offset)
         reader = KaldiReader(file, name)
         array = reader.array(reader.starts_binary())
-    return array if entry.range is None else _cut(array, entry.range, name)
+    return array if row.range is None else _cut(array, row.range, name)
 
 
 def _cut(array: Array, text: str, name: str) -> Array:

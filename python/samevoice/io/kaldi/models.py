@@ -1,13 +1,11 @@
 """Kaldi's files for a diagonal mixture (`final.dubm`) and for an affine transform."""
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 
-from samevoice.errors import SamevoiceError
+from samevoice.errors import SamevoiceError, naming
 from samevoice.fmllr import Transform
 from samevoice.gmm import Gmm
 from samevoice.io.files import atomic_write, reading
@@ -33,7 +31,7 @@ def read_gmm(path: str | os.PathLike[str]) -> Gmm:
     parts.pop(b"<GCONSTS>", None)  # they follow from the rest
     if token != b"</DiagGMM>" or len(parts) < 3 or parts[b"<MEANS_INVVARS>"].shape != parts[b"<INV_VARS>"].shape:
         raise SamevoiceError(f"{path}: is truncated or damaged; copy or make it again")
-    with np.errstate(all="ignore"), _naming(path):
+    with np.errstate(all="ignore"), naming(path):
         variances = 1 / parts[b"<INV_VARS>"].astype(np.float64)
         return Gmm(parts[b"<WEIGHTS>"], parts[b"<MEANS_INVVARS>"] * variances, variances)
 
@@ -67,7 +65,7 @@ def read_transform(path: str | os.PathLike[str]) -> Transform:
         matrix = reader.array(reader.starts_binary())
     if matrix.ndim == 2 and matrix.size and matrix.shape[0] == matrix.shape[1]:
         matrix = np.pad(matrix, [(0, 0), (0, 1)])
-    with _naming(path):
+    with naming(path):
         if not matrix.size:
             raise SamevoiceError("the matrix is empty")
         return Transform(matrix)
@@ -78,11 +76,3 @@ def write_transform(path: str | os.PathLike[str], transform: Transform, *, binar
     with atomic_write(path, private=True) as file:
         file.write(BINARY_MARK if binary else b"")
         write_array(file, transform.matrix, binary)
-
-
-@contextmanager
-def _naming(path: object) -> Iterator[None]:
-    try:
-        yield
-    except SamevoiceError as error:
-        raise SamevoiceError(f"{path}: {error}; check that it is the right file") from error

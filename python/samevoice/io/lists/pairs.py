@@ -1,11 +1,13 @@
 """The (enrollment, test) columns that trial lists and score lists share."""
 
 import os
+import re
 import struct
 from array import array
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import count
 from operator import itemgetter
 from typing import Any, Self
@@ -15,23 +17,19 @@ from numpy.typing import NDArray
 
 from samevoice.arrays import Indices, as_array, frozen
 from samevoice.errors import SamevoiceError
+from samevoice.io.audio.audio import AUDIO_FILE
 from samevoice.io.files import atomic_write
-from samevoice.io.lists.table import MAX_ROWS, Batch, Table, quoted
+from samevoice.io.lists.table import MAX_ROWS, Batch, Table, line_error, quoted
 
+_KINDS = ("id", "file", "fileid", "path", "wav", "audio", "utt", "utterance", "segment")
+_ENROLL = ("enroll", "enrol", "enrollment", "enrolment", "model", "reference", "speaker")
+_TEST = ("test", "segment", "probe", "query", "evaluation", "eval", "utterance", "utt")
 PAIR_HEADINGS = {
-    "enroll": [
-        stem + suffix
-        for stem in ("enroll", "enrol", "enrollment", "enrolment", "model", "reference", "speaker")
-        for suffix in ("", "id", "file", "path", "wav", "utt", "utterance")
-    ]
-    + [stem + "1" for stem in ("file", "path", "wav", "audio", "utt", "utterance", "id")],
-    "test": [
-        stem + suffix
-        for stem in ("test", "segment", "probe", "query", "utterance", "utt")
-        for suffix in ("", "id", "file", "path", "wav", "utt", "utterance", "segment")
-    ]
-    + [stem + "2" for stem in ("file", "path", "wav", "audio", "utt", "utterance", "id")],
-}
+    name: [stem + kind for stem in stems for kind in ("", *_KINDS)] + [kind + number for kind in _KINDS]
+    for name, stems, number in [("enroll", _ENROLL, "1"), ("test", _TEST, "2")]
+} | {"side": ["side", "testside", "channel"]}
+_SIDES = "abcdefgh"
+_CHANNELS = {"": None, "x": None, "a": 0, "b": 1, "left": 0, "right": 1}
 _ROWS_AT_ONCE = 2**16
 _SEARCHES_AT_ONCE = 2**20
 
@@ -81,14 +79,69 @@ class Pairs:
         return f"<Pairs: {len(self):,} of {len(self.enroll_ids):,} enrollments and {len(self.test_ids):,} tests>"
 
 
+class IdIndex:
+    """Finds ids, also where one list says `a.wav` or `a:a` and the other `a.flac` or `a`, if that is unambiguous."""
+
+    def __init__(self, ids: Sequence[str]) -> None:
+        self._positions = {name: index for index, name in enumerate(ids)}
+
+    def find(self, wanted: Sequence[str]) -> list[int]:
+        """Return a position for each wanted id, or -1."""
+        found = [self._positions.get(name, -1) for name in wanted]
+        if -1 not in found:
+            return found
+        keys = list(map(split_id, wanted))
+        uses = Counter(keys)
+        return [
+            self._loosely.get(key, -1) if at < 0 and uses[key] == 1 else at for at, key in zip(found, keys, strict=True)
+        ]
+
+    @cached_property
+    def _loosely(self) -> dict[tuple[str, int | None], int]:
+        positions: dict[tuple[str, int | None], int] = {}
+        for name, index in self._positions.items():
+            stem, side = split_id(name)
+            for key in (stem, None), (stem, side or 0):
+                positions[key] = -1 if key in positions else index
+        return positions
+
+
+def split_id(name: str) -> tuple[str, int | None]:
+    """Return an id without any audio extension, and its side of a call: `call.sph:b` is channel 1 of `call`."""
+    side = _SIDES.find(name[-1].lower()) if name[-2:-1] == ":" else -1
+    name = name if side < 0 else name[:-2]
+    return name.rpartition(".")[0] if AUDIO_FILE.fullmatch(name) else name, None if side < 0 else side
+
+
+def to_channel(field: str, path: object, line: int) -> int | None:
+    """Return the channel that a field of a table names, if any."""
+    number = field.removesuffix(".0")  # as pandas writes a column that has gaps
+    if number.isdecimal() and len(number) < 4:
+        return int(number)
+    if field.casefold() not in _CHANNELS:
+        raise line_error(path, line, f"{field!r:.60} is not a channel; write its number from 0, or A or B")
+    return _CHANNELS[field.casefold()]
+
+
+def side_position(table: Table) -> int | None:
+    """Return which column gives each test's side of a call, as in NIST's lists."""
+    position = table.columns.get("side") if table.header else 2 if table.width == 4 else None
+    if position is None or table.header[position : position + 1] == ["side"]:
+        return position
+    # A column called channel may just as well say "telephone".
+    form = r"[abx]?|\d(\.0)?|left|right" if table.header else "[ab]"
+    fields = (field for row in table.sample for field in row[position : position + 1])
+    return position if all(re.fullmatch(form, field, re.IGNORECASE) for field in fields) else None
+
+
 class PairIndex:
     """Finds rows by their ids, after one sort."""
 
     def __init__(self, pairs: Pairs) -> None:
-        self._enroll = {name: index for index, name in enumerate(pairs.enroll_ids)}
-        self._test = {name: index for index, name in enumerate(pairs.test_ids)}
+        self._enroll, self._test = IdIndex(pairs.enroll_ids), IdIndex(pairs.test_ids)
+        self._tests = len(pairs.test_ids)
         self._keys = pairs.enroll.astype(np.int64)
-        self._keys *= len(self._test)
+        self._keys *= self._tests
         self._keys += pairs.test
         self._rows = _sort(self._keys)
 
@@ -97,12 +150,12 @@ class PairIndex:
         rows = np.full(len(wanted), -1, np.int32)
         if not len(self._keys):
             return rows
-        enroll_codes = np.array([self._enroll.get(name, -1) for name in wanted.enroll_ids], np.int64)
-        test_codes = np.array([self._test.get(name, -1) for name in wanted.test_ids], np.int64)
+        enroll_codes = np.array(self._enroll.find(wanted.enroll_ids), np.int64)
+        test_codes = np.array(self._test.find(wanted.test_ids), np.int64)
         for first in range(0, len(wanted), _SEARCHES_AT_ONCE):
             part = slice(first, first + _SEARCHES_AT_ONCE)
             enroll, test = enroll_codes[wanted.enroll[part]], test_codes[wanted.test[part]]
-            keys = np.where((enroll < 0) | (test < 0), -1, enroll * len(self._test) + test)
+            keys = np.where((enroll < 0) | (test < 0), -1, enroll * self._tests + test)
             order = _sort(keys)  # searching in order is several times quicker, for the cache's sake
             places = np.searchsorted(self._keys, keys).clip(max=len(self._keys) - 1)
             rows[part][order] = np.where(self._keys[places] == keys, self._rows[places], -1)
@@ -137,19 +190,28 @@ def _sort(keys: NDArray[np.int64]) -> Indices:
 class CodedColumn:
     """A column of a table, gathered as its different fields and an index for each row."""
 
-    def __init__(self, table: Table, position: int) -> None:
-        self._table = table
-        self._position = position
+    def __init__(self, table: Table, position: int, side: int | None = None) -> None:
+        """The sides in the column `side` become part of the fields."""
+        self._table, self._position, self._side = table, position, side
         self._codes: dict[str, int] = defaultdict(count().__next__)
         self._indices = array("i")
 
     def add(self, batch: Batch) -> None:
         fields = batch.columns[self._position]
+        if self._side is not None:
+            fields = list(map(self._with_side, fields, batch.columns[self._side], batch.lines.tolist()))
         # One call looks up every field. The first is added again, as a lone one would not come in a tuple.
         codes = itemgetter(*fields, fields[0])(self._codes)[:-1]
         self._indices.frombytes(struct.pack(f"{len(codes)}i", *codes))
         if "" in self._codes:
             raise self._table.error(batch.lines[fields.index("")], f"field {self._position + 1} is empty; fill it in")
+
+    def _with_side(self, name: str, side: str, line: int) -> str:
+        if (channel := to_channel(side, self._table.name, line)) is None or not name:
+            return name
+        if channel >= len(_SIDES):
+            raise self._table.error(line, f"has the side {side}; list a channel past 7 in the data set instead")
+        return f"{name}:{_SIDES[channel]}"
 
     @property
     def fields(self) -> tuple[str, ...]:

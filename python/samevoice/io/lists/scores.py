@@ -12,9 +12,8 @@ import numpy as np
 
 from samevoice.arrays import Doubles, as_finite, frozen
 from samevoice.errors import SamevoiceError
-from samevoice.io.lists.layout import Schema
-from samevoice.io.lists.pairs import PAIR_HEADINGS, CodedColumn, PairIndex, Pairs, write_rows
-from samevoice.io.lists.table import Table, to_number
+from samevoice.io.lists.pairs import PAIR_HEADINGS, CodedColumn, PairIndex, Pairs, side_position, write_rows
+from samevoice.io.lists.table import Schema, Table, to_number
 from samevoice.io.lists.trials import Trials, to_label
 
 _SCHEMA = Schema(
@@ -40,8 +39,9 @@ class Scores:
     def read(cls, path: str | os.PathLike[str]) -> Self:
         """Read `enroll test score [label]` or `score enroll test` lines, or a table with a header."""
         table = Table(path, _SCHEMA)
-        *id_positions, score_position = _positions(table)
-        enroll, test = (CodedColumn(table, position) for position in id_positions)
+        side = side_position(table)
+        first, second, score_position = (0, 1, 3) if side and not table.header else _positions(table)
+        enroll, test = CodedColumn(table, first), CodedColumn(table, second, side)
         values = array("d")
         for batch in table.batches():
             enroll.add(batch)
@@ -91,9 +91,9 @@ class Scores:
 
 def _positions(table: Table) -> tuple[int, int, int]:
     """Return where the enrollment, the test and the score are."""
-    if named := table.layout.columns:
+    if named := table.columns:
         return named["enroll"], named["test"], named["score"]
-    columns = list(zip(*table.layout.sample, strict=True))
+    columns = list(zip(*table.sample, strict=True))
     is_label = [all(to_label(field) is not None for field in column) for column in columns]
     # Ids and labels may be numbers too, but only scores have fractions.
     has_fractions = [any(to_number(field) % 1 > 0 for field in column) for column in columns]
@@ -102,6 +102,8 @@ def _positions(table: Table) -> tuple[int, int, int]:
             return 0, 1, 2
         if not any(map(_SCHEMA.is_value, columns[2])):
             return 1, 2, 0
+    elif len(columns) == 8 and is_label[3] and not is_label[2]:  # WeSpeaker adds magnitudes and cohort means
+        return 0, 1, 2
     elif len(columns) == 4 and is_label[2] != is_label[3]:
         if is_label[3] and (has_fractions[2] or columns[3][0][0].isalpha()):
             return 0, 1, 2

@@ -1,18 +1,19 @@
 """Trial lists: which recordings to compare and, if known, which hold the same speaker."""
 
 import os
+import warnings
 from array import array
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import compress
 from typing import Self
 
 import numpy as np
 
 from samevoice.arrays import Flags, as_array, frozen
-from samevoice.errors import SamevoiceError
-from samevoice.io.lists.layout import Schema
-from samevoice.io.lists.pairs import PAIR_HEADINGS, CodedColumn, PairIndex, Pairs, write_rows
-from samevoice.io.lists.table import Table
+from samevoice.errors import SamevoiceError, SamevoiceWarning
+from samevoice.io.lists.pairs import PAIR_HEADINGS, CodedColumn, PairIndex, Pairs, side_position, write_rows
+from samevoice.io.lists.table import Batch, Schema, Table
 
 __all__ = ["Pairs", "Trials", "to_label"]
 
@@ -53,13 +54,15 @@ class Trials:
     def read(cls, path: str | os.PathLike[str]) -> Self:
         """Read `enroll test [label]` or `label enroll test` lines, or a table with a header."""
         table = Table(path, _SCHEMA)
-        columns = [CodedColumn(table, position) for position in _positions(table)]
+        side = side_position(table)
+        positions = _positions(table, side)
+        columns = [CodedColumn(table, at, side if at == positions[1] else None) for at in positions]
         lines = array("i")
-        for batch in table.batches():
+        for batch in _without_spoofs(table, positions[2]) if positions[2:] else table.batches():
             lines.frombytes(batch.lines.tobytes())
             for column in columns:
                 column.add(batch)
-        if len(columns) == 3 and not table.layout.columns and _has_label_first(table, columns):
+        if table.width == 3 and not table.header and _has_label_first(table, columns):
             columns.append(columns.pop(0))
         enroll, test, *labels = columns
         pairs = Pairs(enroll.fields, test.fields, enroll.indices, test.indices)
@@ -82,15 +85,33 @@ class Trials:
         return len(self.pairs)
 
 
-def _positions(table: Table) -> list[int]:
-    if named := table.layout.columns:
+def _positions(table: Table, side: int | None) -> list[int]:
+    if named := table.columns:
         return [named[name] for name in ("enroll", "test", "label") if name in named]
-    if table.layout.width not in (2, 3):
+    # NIST has a side before the label, and ASVspoof the kind of attack.
+    if table.width == 4 and (side or all(row[2] == "bonafide" or row[3] == "spoof" for row in table.sample)):
+        return [0, 1, 3]
+    if table.width not in (2, 3):
         raise SamevoiceError(
-            f"{table.name}: its rows have {table.layout.width} field(s); write `enroll test [label]` "
+            f"{table.name}: its rows have {table.width} field(s); write `enroll test [label]` "
             "with double quotes around an id that has spaces, or name the columns in a header"
         )
-    return list(range(table.layout.width))
+    return list(range(table.width))
+
+
+def _without_spoofs(table: Table, position: int) -> Iterator[Batch]:
+    """A synthetic or replayed test is neither a target nor a stranger."""
+    spoofs = 0
+    for batch in table.batches():
+        if (table.header or position == 3) and "spoof" in batch.columns[position]:
+            kept = [label != "spoof" for label in batch.columns[position]]
+            spoofs += kept.count(False)
+            batch = Batch(batch.lines[kept], [list(compress(column, kept)) for column in batch.columns])
+        if len(batch.lines):
+            yield batch
+    if spoofs:
+        message = f"{table.name}: left out {spoofs:,} spoofed trial(s), as spoofs are not detected"
+        warnings.warn(message, SamevoiceWarning, stacklevel=3)
 
 
 def _has_label_first(table: Table, columns: list[CodedColumn]) -> bool:

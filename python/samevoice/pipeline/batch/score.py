@@ -1,49 +1,24 @@
 """Scoring a list of trials between two data sets."""
 
-import os
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from functools import partial
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from samevoice.arrays import Flags, Indices
 from samevoice.errors import SamevoiceError
-from samevoice.io.datasets.dataset import Dataset, DatasetSource, Utterance
+from samevoice.io.datasets.dataset import Utterance
 from samevoice.io.lists.pairs import Pairs
 from samevoice.io.lists.scores import Scores
-from samevoice.io.lists.trials import Trials
+from samevoice.pipeline.batch.plan import Plan
 from samevoice.pipeline.jobs.job import Job, attempt, shards, tell
 from samevoice.pipeline.model.system_model import Method, Parts
 from samevoice.pipeline.model.voiceprint import Voiceprint, enroll
 from samevoice.pipeline.scoring.candidates import MOST_VOICEPRINTS, Panel, Scored
 from samevoice.pipeline.scoring.recording import Heard, hear, match
 from samevoice.pipeline.speech_reader import hear_each, hear_one
-
-TrialsSource = str | os.PathLike[str] | Trials
-
-
-@dataclass(frozen=True)
-class Plan:
-    """A trial list whose ids have been found in the data."""
-
-    trials: Trials
-    models: list[list[Utterance]]
-    """The recordings of each enrollment id."""
-    tests: list[Utterance]
-
-    def same_speaker(self) -> Flags:
-        """The trials' labels or, for a list without any, what the data sets say."""
-        if self.trials.is_target is not None:
-            return self.trials.is_target
-        speakers = [model[0].speaker for model in self.models] + [test.speaker for test in self.tests]
-        codes, pairs = np.unique(speakers, return_inverse=True)[1], self.trials.pairs
-        return np.asarray(codes[pairs.enroll] == codes[len(self.models) + pairs.test])
-
-    def speakers(self) -> set[str]:
-        return {model[0].speaker for model in self.models} | {test.speaker for test in self.tests}
 
 
 class Outcomes(NamedTuple):
@@ -52,22 +27,6 @@ class Outcomes(NamedTuple):
     rows: Indices
     scored: Scored
     is_flawed: Flags
-
-
-def plan(job: Job, enrollments: DatasetSource, tests: DatasetSource, trials: TrialsSource | None) -> Plan:
-    """Without a list, here or in the tests' folder, every speaker meets every test."""
-    enroll_data, test_data = job.dataset(enrollments), job.dataset(tests)
-    by_speaker = enroll_data.by_speaker()
-    source = test_data.trials_path if trials is None else trials
-    if source is None:
-        every = Trials(Pairs.product(by_speaker, (utterance.id for utterance in test_data)))
-        return Plan(every, list(by_speaker.values()), list(test_data))
-    listed = source if isinstance(source, Trials) else Trials.read(source)
-    known = _without_suffixes(enroll_data) | by_speaker | {utterance.id: [utterance] for utterance in enroll_data}
-    models = _look_up(listed, listed.pairs.enroll_ids, known, f"utterance or speaker of {enroll_data.name}")
-    known = _without_suffixes(test_data) | {utterance.id: [utterance] for utterance in test_data}
-    found = _look_up(listed, listed.pairs.test_ids, known, f"utterance of {test_data.name}")
-    return Plan(listed, models, [utterance for (utterance,) in found])
 
 
 def run(parts: Parts, method: Method, work: Plan, job: Job) -> Iterator[Outcomes]:
@@ -188,19 +147,3 @@ def _enroll_shard(
         return enroll(parts, [hear_one(utterance.audio, parts.front_end, cache)], utterance.sex)
 
     return [attempt(enroll_one, utterance, skip_bad) for utterance in utterances]
-
-
-def _without_suffixes(data: Dataset) -> dict[str, list[Utterance]]:
-    """Lists often name `a/b` for the file `a/b.flac`. A name that two files share is left out."""
-    stems: dict[str, list[Utterance]] = {}
-    for utterance in data:
-        if "/" in utterance.id or "." in utterance.id:
-            stems.setdefault(utterance.id.removesuffix(PurePosixPath(utterance.id).suffix), []).append(utterance)
-    return {stem: group for stem, group in stems.items() if len(group) == 1}
-
-
-def _look_up(trials: Trials, ids: Sequence[str], known: dict[str, list[Utterance]], kind: str) -> list[list[Utterance]]:
-    if missing := [name for name in ids if name not in known]:
-        example = f"; its ids look like {next(reversed(known))!r}" if known else ""
-        raise SamevoiceError(f"{trials.name}: {missing[0]!r} ({len(missing):,} such ids in all) is no {kind}{example}")
-    return [known[name] for name in ids]

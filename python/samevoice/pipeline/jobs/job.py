@@ -16,7 +16,7 @@ from samevoice.errors import SamevoiceError, SamevoiceWarning
 from samevoice.features import FrontEnd
 from samevoice.io.audio.recording import Recording
 from samevoice.io.datasets.dataset import Dataset, DatasetSource, Utterance, as_dataset
-from samevoice.io.kaldi.commands import CommandAudio
+from samevoice.io.kaldi.scp import CommandAudio
 from samevoice.pipeline import cancellation
 from samevoice.pipeline.jobs.executors import Cluster, Executor, Item, Outcome, Threads
 from samevoice.pipeline.options import JobOptions, require_known

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import reduce
 from operator import add
-from typing import Literal, Self
+from typing import Self
 
 import msgspec
 import numpy as np
@@ -13,11 +13,10 @@ import numpy as np
 from samevoice.arrays import Arrays, Floats, as_finite, under, with_prefix
 from samevoice.errors import SamevoiceError, require_range
 from samevoice.io.container import read_container, write_container
+from samevoice.io.datasets.utterance import Sex
 from samevoice.pipeline.model.storage import contents_of
 from samevoice.pipeline.model.system_model import Parts
 from samevoice.pipeline.speech_reader import Hearing
-
-Sex = Literal["f", "m"]
 
 
 @dataclass(frozen=True, eq=False)

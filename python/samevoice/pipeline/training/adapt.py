@@ -10,6 +10,7 @@ from samevoice.backend import Calibration
 from samevoice.errors import SamevoiceError
 from samevoice.io.datasets.dataset import DatasetSource
 from samevoice.pipeline.batch import score as batch
+from samevoice.pipeline.batch.plan import Plan
 from samevoice.pipeline.jobs.feature_store import Corpus
 from samevoice.pipeline.jobs.job import Job, tell
 from samevoice.pipeline.model.system_model import Adaptation, Method, Parts
@@ -58,7 +59,7 @@ def require_transform_name(name: str) -> None:
         raise SamevoiceError(f"a transform cannot be named {name!r}; choose a name such as 'slow'")
 
 
-def calibrate(parts: Parts, method: Method, work: batch.Plan, job: Job) -> Parts:
+def calibrate(parts: Parts, method: Method, work: Plan, job: Job) -> Parts:
     """Trials within one recording session are left out: they are so easy that they make a system overconfident."""
     others = dataclasses.replace(
         parts, speakers={role: names for role, names in parts.speakers.items() if role != "calibration"}

@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from samevoice.errors import SamevoiceWarning
-from samevoice.io.lists import pairs, text
+from samevoice.io.lists import pairs
 from samevoice.io.lists import table as tables
 from samevoice.io.lists.scores import Scores
 from samevoice.io.lists.table import to_number
@@ -86,6 +86,69 @@ def test_ids_that_look_like_headings(write, content, first):
     assert Trials.read(write("trials", content)).pairs[0] == first
 
 
+@pytest.mark.parametrize("header", ["model-id evaluation-file-id", "Enrollment_File Test_File", "reference query"])
+def test_a_header_is_no_trial(write, header):
+    assert list(Trials.read(write("trials", f"{header}\nm1 e1\nm1 e2\n")).pairs) == [("m1", "e1"), ("m1", "e2")]
+
+
+def test_rows_above_what_looks_like_a_header_are_never_dropped_silently(write, refused):
+    with refused("line 3", "header or a row"):
+        Trials.read(write("trials", "alice c1\nbob c2\nreference query\ncarol c3\n"))
+    with pytest.warns(SamevoiceWarning, match="line 1"):
+        assert len(Trials.read(write("trials", "Spring trials\nenroll test\ncarol c3\n"))) == 1
+
+
+@pytest.mark.parametrize(
+    ("key", "scores"),
+    [
+        (
+            "modelid\tsegmentid\tside\ttargettype\nm\tcall\ta\ttarget\nm\tcall\tb\tnontarget\n",
+            "m call:b -1\nm call:a 2\n",
+        ),
+        ("m call A target\nm call B nontarget\n", "modelid\tsegmentid\tside\tLLR\nm\tcall\tb\t-1\nm\tcall\ta\t2\n"),
+        ("model,test,channel,label\nm,call,0,1\nm,call,1,0\n", "m,call.sph,b,-1\nm,call.sph,a,2\n"),
+    ],
+)
+def test_each_side_of_a_call_is_a_trial(write, key, scores):
+    trials = Trials.read(write("key", key))
+    assert rows(trials) == [("m", "call:a", True), ("m", "call:b", False)]
+    assert Scores.read(write("scores", scores)).aligned(trials).tolist() == [2, -1]
+
+
+def test_a_channel_column_that_holds_no_sides_is_ignored(write):
+    assert rows(Trials.read(write("key", "model,test,channel,label\nm,c,phone,1\n"))) == [("m", "c", True)]
+
+
+@pytest.mark.parametrize(
+    ("listed", "scored", "matches"),
+    [
+        (["c.wav"], ["c.flac"], True),
+        (["c.sph"], ["c"], True),
+        (["c:a"], ["c"], True),
+        (["c:b"], ["c"], False),
+        (["c:b"], ["c:a"], False),
+        (["c"], ["c:a", "c:b"], False),
+        (["c"], ["c.wav", "c.mp3"], False),
+        (["c.wav", "c.mp3"], ["c.wav"], False),
+        (["c.1"], ["c.2"], False),
+    ],
+)
+def test_ids_with_another_suffix_are_joined_if_that_is_unambiguous(refused, listed, scored, matches):
+    scores, trials = Scores(Pairs.product(["m"], scored), [7] * len(scored)), Trials(Pairs.product(["m"], listed))
+    if matches:
+        assert scores.aligned(trials).tolist() == [7]
+    else:
+        with refused("no score"):
+            scores.aligned(trials)
+
+
+def test_spoofed_trials_are_left_out_aloud(write):
+    with pytest.warns(SamevoiceWarning, match="1 spoofed"):
+        trials = Trials.read(write("trials", "M U1 bonafide target\nM U3 A01 spoof\nM U2 bonafide nontarget\n"))
+    assert rows(trials) == [("M", "U1", True), ("M", "U2", False)]
+    assert trials.pairs.test_ids == ("U1", "U2")
+
+
 def test_a_title_without_a_header_is_left_out_aloud(write):
     with pytest.warns(SamevoiceWarning, match="line 1"):
         assert rows(Trials.read(write("trials", "My trials for the spring\n" + KALDI))) == TRIALS
@@ -104,6 +167,8 @@ def test_a_title_without_a_header_is_left_out_aloud(write):
         ("a b 1\na c 0\na d -1\n", ["three labels"]),
         ("enroll,test,label\na,,1\n", ["line 2", "empty"]),
         ('enroll,test,label\na,b,1\n"a,c,0\n', ["line 3", "quote"]),
+        ('enroll,test,note\na,b,"Open.\na,c,Shut."\n', ["line 2", "quote"]),
+        ("enroll,test,side\na,b,both\n", ["line 2", "channel"]),
         ("enroll,test,test\na,b,c\n", ["line 1", "two columns"]),
         (KALDI.encode("utf-16"), ["UTF-8"]),
         (KALDI.encode("cp1252"), ["UTF-8"]),
@@ -133,6 +198,7 @@ def test_quoted_line_breaks_across_blocks(write):
         "1.5 007 a/1.wav\n-1234.25 007 b.wav\n0 José b.wav\n",
         "007 a/1.wav 1.5 target\n007 b.wav -1234.25 nontarget\nJosé b.wav 0 target\n",
         "007 a/1.wav 1 1.5\n007 b.wav 0 -1.23425e3\nJosé b.wav 1 0\n",
+        "".join(f"{line} target 9.1 9.2 0.1 0.2\n" for line in SCORE_LINES.splitlines()),
         "007;a/1.wav;1,5\n007;b.wav;−1.234,25\nJosé;b.wav;0\n",
         '007,a/1.wav,1.5\n007,b.wav,"-1,234.25"\nJosé,b.wav,0\n',
     ],
@@ -225,6 +291,6 @@ def test_limits(write, monkeypatch, refused):
     monkeypatch.setattr(tables, "MAX_ROWS", 2)
     with refused("over 2 rows"):
         Trials.read(write("trials", KALDI))
-    monkeypatch.setattr(text, "MAX_TEXT_BYTES", 10)
+    monkeypatch.setattr(tables, "MAX_TEXT_BYTES", 10)
     with refused("over 10 bytes"):
         Trials.read(write("trials", KALDI))

@@ -1,6 +1,6 @@
 """Check our Kaldi files, likelihoods and fMLLR against Kaldi's own programs.
 
-    python bench/check_kaldi.py --kaldi BIN_DIR
+    python bench/checks/check_kaldi.py --kaldi BIN_DIR
 
 Prints the largest difference in each check, and exits 1 if one is over its limit.
 """

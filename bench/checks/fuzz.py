@@ -1,6 +1,6 @@
 """Feed mutated files to every reader. Each must give a result or a one-line `SamevoiceError`.
 
-    python bench/fuzz.py --cases 2000 [--seed 0] [--only TARGET...]
+    python bench/checks/fuzz.py --cases 2000 [--seed 0] [--only TARGET...]
 
 A seed always gives the same cases. Inputs that show a fault are kept in a folder whose name is printed
 first. A crash or a hang ends the run with a traceback, and leaves its input there under `current`.
@@ -161,7 +161,7 @@ class Target:
 
 
 def read_audio(path: Path) -> None:
-    for recording in [*AudioFile(path).voices(), AudioFile(path, 0, 0.01, 0.05)]:
+    for recording in [*AudioFile(path).distinct_channels(), AudioFile(path, 0, 0.01, 0.05)]:
         assert all(np.isfinite(block).all() for block in recording.blocks(8000))
 
 

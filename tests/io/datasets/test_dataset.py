@@ -1,5 +1,7 @@
 import csv
+import gzip
 import io
+import json
 import os
 import pickle
 from pathlib import Path
@@ -10,6 +12,7 @@ import soundfile
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from samevoice.errors import SamevoiceWarning
 from samevoice.io.audio.audio import Audio, AudioFile
 from samevoice.io.datasets.dataset import Dataset, Utterance, as_dataset
 
@@ -54,7 +57,8 @@ def test_speaker_folders(tmp_path, write, monkeypatch):
     write("SPEAKERS.TXT", ";ID |SEX| SUBSET\n19   | F | train | 25.19 | A Reader\n")
     write("corpus/utt2handset", "=1+1/b electret\n")
     monkeypatch.chdir(tmp_path)
-    dataset = Dataset.read("corpus")
+    with pytest.warns(SamevoiceWarning, match=r"passed over 1 file.*19/198/a\.txt"):
+        dataset = Dataset.read("corpus")
     assert labels(dataset) == [
         ("19/198/a.flac", "19", "f", None, "198"),
         ("=1+1/b.WAV", "=1+1", None, "electret", None),
@@ -62,6 +66,20 @@ def test_speaker_folders(tmp_path, write, monkeypatch):
     ]
     assert dataset[0].audio == AudioFile(tmp_path / "corpus/19/198/a.flac")
     assert dataset.trials_path is None
+
+
+@posix
+def test_every_recording_of_a_folder_gets_an_id_that_lists_can_hold(tmp_path, write):
+    for name in ["a.mov", "b.m4v", "c.weba", "d\n.wav", "e.ulaw", "f\udce9.wav"]:
+        write(f"ann/{name}", "")
+    dataset = Dataset.read(tmp_path)
+    assert [one.id[4:] for one in dataset] == ["a.mov", "b.m4v", "c.weba", r"d\n.wav", "e.ulaw", r"f\udce9.wav"]
+    assert all(one.audio.path.exists() for one in dataset)
+
+
+def test_one_file_is_a_data_set_and_a_path_is_audio(write):
+    path = write("ann.wav", "")
+    assert list(Dataset.read(path)) == [Utterance("ann", "ann", AudioFile(path))] == [Utterance("ann", "ann", path)]
 
 
 @posix
@@ -123,6 +141,27 @@ def test_a_kaldi_directory_with_segments(kaldi, voice, monkeypatch, saved):
 def test_faults_in_a_kaldi_directory(kaldi, refused, name, content, parts):
     with refused(name, *parts):
         Dataset.read(kaldi({name: content}))
+
+
+def test_a_call_in_wav_scp_needs_its_channel(kaldi, voice, refused):
+    directory = kaldi({"segments": "007 call 0 2\nu2 call 0 2 1\n"})
+    both, one = Dataset.read(directory)
+    with refused("the call.wav", "give the channel"):
+        both.audio.distinct_channels()
+    assert one.audio.distinct_channels() == [one.audio]
+    soundfile.write("audio/the call.wav", np.column_stack([voice(), voice()]), 8000)
+    assert len(both.audio.distinct_channels()) == 1
+
+
+def test_audio_within_an_archive(kaldi, write, voice, refused):
+    soundfile.write(first := io.BytesIO(), voice(1), 8000, format="WAV")
+    soundfile.write(second := io.BytesIO(), voice(2), 8000, format="WAV")
+    write("wav.ark", b"007 " + first.getvalue() + b"u2 " + second.getvalue())
+    dataset = Dataset.read(kaldi({"wav.scp": f"007 wav.ark:4\nu2 wav.ark:{first.tell() + 7}\n", "segments": None}))
+    np.testing.assert_array_equal([samples(one) for one in dataset], [voice(1), voice(2)])
+    assert dataset[0].audio.identity() != dataset[1].audio.identity()
+    with refused("wav.ark:5", "offset"):
+        Dataset.read(kaldi({"wav.scp": "call wav.ark:5\n"}))[0].audio.check()
 
 
 def test_one_bad_file_is_named_and_spoils_no_other(kaldi, refused):
@@ -190,12 +229,118 @@ def test_a_manifest(tmp_path, write, content):
         ("path,speaker\na.wav,Smith, Ann\n", ["line 2", "double quotes"]),
         ("path,speaker,start\na.wav,x,1:30\n", ["line 2", "seconds"]),
         ("path,speaker,start,end\na.wav,x,3,2\n", ["line 2", "start < end"]),
+        ("path,speaker,Start (ms)\na.wav,x,500\n", ["not in seconds"]),
         ("path,speaker,channel\na.wav,x,both\n", ["line 2", "channel"]),
     ],
 )
 def test_faults_in_a_manifest(write, refused, content, parts):
     with refused("list.csv", *parts):
         Dataset.read(write("list.csv", content))
+
+
+def test_paths_are_beside_the_manifest_or_else_in_the_current_folder(tmp_path, write, monkeypatch):
+    paths = [write(name, "") for name in ["lists/a.wav", "b.wav", "a.wav"]]
+    monkeypatch.chdir(tmp_path)
+    dataset = Dataset.read(write("lists/list.csv", "path,speaker\na.wav,x\nb.wav,y\n"))
+    assert [one.audio.path for one in dataset] == paths[:2]
+
+
+def test_common_voice(tmp_path, write):
+    rows = [
+        "client_id\tpath\tsentence\tgender",
+        'c1\t1.mp3\t"Go," she said.\tfemale_feminine',
+        'c2\t2.mp3\t"Open it.\tmale_masculine',
+        "c3\t3.mp3\tPlain.\tnon-binary",
+        'c4\t4.mp3\tShut it."\t',
+    ]
+    assert list(Dataset.read(write("train.tsv", "\n".join(rows)))) == [
+        Utterance(f"{number}.mp3", f"c{number}", tmp_path / f"clips/{number}.mp3", sex)
+        for number, sex in enumerate(["f", "m", None, None], 1)
+    ]
+
+
+NEMO = [
+    {"audio_filepath": "a.wav", "offset": 0, "duration": 2.0, "label": 7},
+    {"audio_filepath": "a.wav", "offset": 2, "duration": 1.5, "label": "7", "text": None},
+]
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("speechbrain.csv", "ID,duration,wav,start,stop,spk_id\nu,2.0,a.wav,0,16000,7\nv,1.5,a.wav,16000,28000,7\n"),
+        ("whole.csv", "ID,duration,wav,start,stop,spk_id\nu,4,$data_root/a.wav,0,16000,7\nv,4,a.wav,16000,28000,7\n"),
+        ("seconds.csv", "duration,wav,start,stop,spk_id\n2,a.wav,0,2,7\n1.5,a.wav,2,3.5,7\n"),
+        ("offsets.csv", "audio_filepath,offset,duration,label\na.wav,0,2,7\na.wav,2,1.5,7\n"),
+        ("nemo.json", "\ufeff" + "\r\n\r\n".join(map(json.dumps, NEMO))),
+        ("nemo.jsonl.gz", gzip.compress("\n".join(map(json.dumps, NEMO)).encode(), mtime=0)),
+        ("array.json", json.dumps(NEMO, indent=1)),
+        ("by-id.json", json.dumps(dict(zip("uv", NEMO, strict=True)))),
+    ],
+    ids=lambda value: value if len(value) < 20 else "",
+)
+def test_excerpts_as_other_toolkits_list_them(tmp_path, write, voice, name, content):
+    soundfile.write(path := tmp_path / "a.wav", voice(seconds=4), 8000)
+    found = [(one.speaker, one.audio) for one in Dataset.read(write(name, content))]
+    assert found == [("7", AudioFile(path, None, 0, 2)), ("7", AudioFile(path, None, 2, 3.5))]
+
+
+def test_a_whole_file_in_nemo_keeps_its_path_as_its_id(write):
+    assert Dataset.read(write("nemo.json", json.dumps(NEMO[0])))[0].id == "a.wav"
+
+
+@pytest.mark.parametrize(
+    ("content", "parts"),
+    [
+        ("", ["no rows"]),
+        (json.dumps(NEMO[0]) + "\n{oops\n", ["line 2", "not valid JSON"]),
+        (json.dumps(NEMO[0]) + '\n\n{"audio_filepath": "b.wav"}\n', ["line 3", "no speaker"]),
+        ("[1]", ["line 1", "object"]),
+        (json.dumps(NEMO[0] | {"offset": "soon"}), ["line 1", "start < end"]),
+    ],
+)
+def test_faults_in_json(write, refused, content, parts):
+    with refused("list.json", *parts):
+        Dataset.read(write("list.json", content))
+
+
+@pytest.fixture
+def lhotse(write):
+    def folder(recording_id="r", **changes):
+        sources = [
+            {"type": "file", "channels": [0, 1], "source": "a.wav"},
+            {"type": "file", "channels": [2], "source": "b.wav"},
+        ]
+        supervision = {"recording_id": recording_id, "start": 0.5, "duration": 1, "speaker": "s", "gender": "F"}
+        files = {
+            "recordings": [{"id": "r", "sources": [source | changes for source in sources]}],
+            "supervisions": [supervision | {"id": f"u{at}", "channel": own} for at, own in enumerate([1, 2, [0, 1]])],
+        }
+        for name, rows in files.items():
+            path = write(f"{name}.jsonl.gz", gzip.compress("\n".join(map(json.dumps, rows)).encode()))
+        return path.parent
+
+    return folder
+
+
+@pytest.mark.parametrize("name", ["", "recordings.jsonl.gz", "supervisions.jsonl.gz"])
+def test_lhotse(lhotse, name):
+    folder = lhotse()
+    assert list(Dataset.read(folder / name)) == [
+        Utterance(f"u{at}", "s", AudioFile(folder / file, channel, 0.5, 1.5), "f")
+        for at, (file, channel) in enumerate([("a.wav", 1), ("b.wav", 0), ("a.wav", None)])
+    ]
+
+
+def test_faults_in_lhotse(lhotse, refused):
+    for changes, cause in [
+        ({"recording_id": "x"}, "not in"),
+        ({"type": "url"}, "plain"),
+        ({"type": "command"}, "--allow"),
+    ]:
+        with refused("line 1", cause):
+            Dataset.read(lhotse(**changes))
+    assert Dataset.read(lhotse(type="command"), allow_commands=True)[0].audio.command.text == "a.wav"
 
 
 @seeded

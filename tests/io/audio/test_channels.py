@@ -5,7 +5,7 @@ from samevoice.io.audio.audio import Audio
 
 
 def voices(*channels, rate=8000):
-    return Audio(np.column_stack(channels), rate).voices()
+    return Audio(np.column_stack(channels), rate).distinct_channels()
 
 
 def samples(recording):

@@ -5,14 +5,17 @@ import subprocess
 import sys
 import threading
 import tracemalloc
+import weakref
 
 import numpy as np
 import pytest
 import soundfile
 
 from samevoice.io import files as reading
-from samevoice.io.audio.audio import Audio, AudioFile, Resampler, as_recording, to_float
-from samevoice.io.audio.samples import BLOCK_SAMPLES
+from samevoice.io.audio import audio as audio_module
+from samevoice.io.audio.audio import Audio, AudioFile, as_recording
+from samevoice.io.audio.samples import BLOCK_SAMPLES, Resampler, to_float
+from samevoice.io.audio.sndfile import SndfileDecoder
 
 
 def joined(recording, rate):
@@ -74,7 +77,7 @@ def test_audio_does_not_follow_the_callers_array(voice):
 
 def test_empty_audio_has_one_voice_and_no_blocks():
     for shape in [(0,), (0, 2)]:
-        (only,) = Audio(np.zeros(shape), 16000).voices()
+        (only,) = Audio(np.zeros(shape), 16000).distinct_channels()
         assert list(only.blocks(8000)) == []
 
 
@@ -89,6 +92,9 @@ def test_other_sources_are_refused(clip, refused):
     for source, cause in [
         (np.zeros(9), "Audio(samples, rate)"),
         (b"RIFF", "BytesIO"),
+        (bytearray(b"RIFF"), "BytesIO"),
+        (memoryview(b"RIFF"), "BytesIO"),
+        ({"array": [0.0], "sampling_rate": 8000}, "Audio(samples, rate)"),
         (io.StringIO("text"), "'rb'"),
         (io.BytesIO(), "rewind"),
         (clip.parent, "is a folder"),
@@ -192,7 +198,7 @@ def test_identity_follows_the_audio(clip, voice):
         *(AudioFile(clip, *part) for part in [(), (0,), (None, 1.0), (None, 0.0, 1.0)]),
         *(Audio(*audio) for audio in [(voice(), 8000), (voice(), 16000), (voice().reshape(-1, 2), 8000)]),
         call,
-        *call.voices(),
+        *call.distinct_channels(),
     ]
     identities = [recording.identity() for recording in different]
     os.utime(clip, ns=(0, 0))
@@ -202,10 +208,64 @@ def test_identity_follows_the_audio(clip, voice):
     assert AudioFile(clip.with_name("absent.wav")).identity() is None
 
 
+def test_identity_notices_a_replacement_of_the_same_size_and_time(clip, voice):
+    recording, status = AudioFile(clip), clip.stat()
+    before, _ = recording.identity(), joined(recording, 8000)
+    soundfile.write(other := clip.with_name("other.wav"), voice(1), 8000)
+    os.utime(other, ns=(status.st_atime_ns, status.st_mtime_ns))
+    other.replace(clip)
+    assert (clip.stat().st_size, clip.stat().st_mtime_ns) == (status.st_size, status.st_mtime_ns)
+    assert recording.identity() != before
+    np.testing.assert_array_equal(joined(recording, 8000), voice(1))
+
+
+@pytest.fixture
+def decodings(monkeypatch):
+    """Grows by one whenever a file is decoded."""
+    calls, chunks = [], SndfileDecoder.chunks
+    monkeypatch.setattr(SndfileDecoder, "chunks", lambda decoder: calls.append(1) or chunks(decoder))
+    return calls
+
+
+def test_recordings_are_decoded_once_for_all_channels_and_rates(tmp_path, voice, decodings):
+    soundfile.write(tmp_path / "call.wav", np.column_stack([voice(1, seconds=20), voice(2, seconds=20)]), 8000)
+    soundfile.write(tmp_path / "mono.wav", voice(seconds=40), 8000)
+    recordings = [AudioFile(tmp_path / "mono.wav"), AudioFile(tmp_path / "call.wav")]
+    next(recordings[0].blocks(8000))  # a reader that stops early
+    for rate in [8000, 16000]:
+        lengths = [len(joined(one, rate)) for each in recordings for one in each.distinct_channels()]
+        assert lengths == [40 * rate, 20 * rate, 20 * rate]
+    assert len(decodings) == 2
+    assert len(pickle.dumps(recordings)) < 2000
+
+
+def test_a_long_recording_is_decoded_for_each_reading(clip, voice, decodings, monkeypatch):
+    monkeypatch.setattr(audio_module, "_KEPT_SAMPLES", 1000)
+    recording = AudioFile(clip)
+    for _ in range(2):
+        np.testing.assert_array_equal(joined(recording, 8000), voice())
+    assert len(decodings) == 2
+
+
+def test_many_recordings_hold_the_samples_of_few(clip):
+    recordings = [AudioFile(clip, end=2.0 + index) for index in range(100)]
+    chunks = [weakref.ref(next(recording.chunks())) for recording in recordings]
+    assert 0 < sum(chunk() is not None for chunk in chunks) <= 8
+    del recordings
+    assert not any(chunk() is not None for chunk in chunks)
+
+
+def test_an_excerpt_knows_its_start(tmp_path, voice):
+    soundfile.write(path := tmp_path / "call.wav", np.column_stack([voice(1, seconds=6), voice(2, seconds=6)]), 8000)
+    for excerpt in [AudioFile(path, start=0.5), Audio.read(path, start=0.5)]:
+        assert [each.start for each in [excerpt, *excerpt.distinct_channels()]] == [0.5] * 3
+    assert Audio(voice(), 8000).start == AudioFile(path).start == 0
+
+
 def test_plain_wav_loads_no_heavy_library(clip):
     script = (
         "import sys, samevoice.io.container, samevoice.io.audio.audio as audio;"
         "list(audio.AudioFile(sys.argv[1]).blocks(8000));"
-        "print(sorted({'av', 'scipy', 'soundfile', 'soxr'} & set(sys.modules)))"
+        "print(sorted({'av', 'scipy', 'soxr'} & set(sys.modules)))"
     )
     assert subprocess.check_output([sys.executable, "-c", script, clip], text=True).strip() == "[]"

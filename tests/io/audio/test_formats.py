@@ -1,20 +1,30 @@
 import io
 import struct
-import sys
 
+import av
 import numpy as np
 import pytest
 import soundfile
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from samevoice.errors import SamevoiceError
 from samevoice.io.audio.audio import Audio, AudioFile
-from samevoice.io.audio.wav import PlainWavDecoder
 
 
 def encoded(samples, container="WAV", coding=None, rate=8000):
     soundfile.write(content := io.BytesIO(), samples, rate, coding, format=container)
+    return content.getvalue()
+
+
+def muxed(container, codec, *tracks, rate=48000, delays=(0, 0), title=None, **options):
+    """Mono tracks as FFmpeg writes them. Delays are in seconds."""
+    with av.open(content := io.BytesIO(), "w", format=container, options=options) as output:
+        if title:
+            output.metadata["title"] = title
+        streams = [output.add_stream(codec, rate=rate, layout="mono") for _ in tracks]
+        for stream, samples, delay in zip(streams, tracks, delays, strict=False):
+            frame = av.AudioFrame.from_ndarray(samples[None], format="fltp", layout="mono")
+            frame.sample_rate, frame.pts = rate, delay * rate
+            output.mux([*stream.encode(frame), *stream.encode(None)])
     return content.getvalue()
 
 
@@ -102,36 +112,125 @@ def test_a_wav_of_no_samples_is_empty_audio(write):
     assert Audio.read(write("none.wav", encoded(np.zeros(0)))).samples.shape == (0,)
 
 
-@pytest.mark.parametrize(("name", "codec"), [("a.m4a", "aac"), ("a.webm", "libopus")])
-def test_media_files(tmp_path, voice, name, codec):
-    av = pytest.importorskip("av")
+@pytest.mark.parametrize(
+    ("container", "codec"),
+    [
+        *((container, "aac") for container in ["ipod", "mov", "adts", "flv"]),
+        *((container, "mp3") for container in ["avi", "wav"]),
+        ("webm", "libopus"),
+        ("mpegts", "mp2"),
+        ("ac3", "ac3"),
+        ("wv", "wavpack"),
+    ],
+)
+def test_whatever_ffmpeg_decodes_is_read(write, voice, container, codec):
     samples = voice(rate=48000, seconds=1)
-    with av.open(str(tmp_path / name), "w") as container:
-        stream = container.add_stream(codec, rate=48000, layout="mono")
-        frame = av.AudioFrame.from_ndarray(samples[None], format="fltp", layout="mono")
-        frame.sample_rate = 48000
-        container.mux([*stream.encode(frame), *stream.encode(None)])
-    audio = Audio.read(tmp_path / name)
-    assert audio.rate == 48000
+    content = muxed(container, codec, samples)
+    audio = Audio.read(write("clip.txt", content))
+    assert (audio.rate, audio.seconds) == (48000, pytest.approx(1, abs=0.06))
     assert likeness(audio.samples, samples) > 0.95
-    part = Audio.read(io.BytesIO((tmp_path / name).read_bytes()), start=0.5, end=0.75)
+    part = Audio.read(io.BytesIO(content), start=0.5, end=0.75)
     np.testing.assert_array_equal(part.samples, audio.samples[24000:36000])
 
 
+def test_tags_do_not_get_in_the_way(write, voice):
+    samples = voice(rate=48000, seconds=1)
+    latin_1 = muxed("ipod", "aac", samples, title="cafe").replace(b"cafe", b"caf\xe9")
+    for content in [latin_1, muxed("adts", "aac", samples, title="A call", write_id3v2="1")]:
+        assert likeness(Audio.read(write("clip", content)).samples, samples) > 0.95
+
+
+@pytest.mark.parametrize("before", [b"", bytes(5000), None], ids=["piped", "after zeros", "mid-frame"])
+def test_mp3_without_a_length_header_is_read_whole(write, voice, before):
+    # Loud at first, so that the first frame's bit rate is no guide to the length.
+    samples = np.concatenate([np.random.default_rng(0).uniform(-0.5, 0.5, 4000), voice(rate=16000, seconds=3.75)])
+    content = encoded(samples, "MP3", rate=16000)
+    content = content[content.index(content[:2], 4) :]  # from the frame after the Xing header
+    audio = Audio.read(write("a.mp3", content[50:] if before is None else before + content))
+    assert audio.seconds == pytest.approx(4, abs=0.15)
+
+
+def test_excerpts_of_mp3_are_those_of_the_whole(write, voice, refused):
+    path = write("a.mp3", muxed("mp3", "mp3", voice(rate=16000, seconds=8), rate=16000))
+    whole = Audio.read(path).samples
+    for start in [3, 6.5]:
+        np.testing.assert_allclose(Audio.read(path, start=start).samples, whole[int(start * 16000) :], atol=1e-6)
+    with refused("a.mp3", "ends before"):
+        Audio.read(path, start=20)
+
+
+@pytest.mark.parametrize("form", [("mp3", "mp3"), ("ogg", "libopus"), ("adts", "aac"), None])
+def test_streams_end_to_end_are_all_read(write, voice, form):
+    first, second = voice(1, 48000, 1), voice(2, 48000, 1)
+    parts = [muxed(*form, each) if form else encoded(each, "OGG", rate=48000) for each in (first, second)]
+    for source in [write("joined", b"".join(parts)), io.BytesIO(b"".join(parts))]:
+        audio = Audio.read(source)
+        assert audio.seconds == pytest.approx(2, abs=0.1)
+        assert likeness(audio.samples[48000:], second) > 0.9
+
+
+def test_joined_files_that_cannot_be_read_whole_are_refused(write, voice, refused):
+    with refused("a.wav", "end to end"):
+        Audio.read(write("a.wav", 2 * encoded(voice())))
+    with refused("a.mp3", "midway"):
+        Audio.read(write("a.mp3", muxed("mp3", "mp3", voice(), rate=8000) + muxed("mp3", "mp3", voice(), rate=16000)))
+
+
+def test_opus_keeps_its_own_rate(write, voice):
+    assert Audio.read(write("a.opus", encoded(voice(), "OGG", "OPUS"))).rate == 8000
+
+
+@pytest.mark.parametrize("delay", [0, 3])
+def test_tracks_are_channels_on_one_time_line(write, voice, delay):
+    first, second = voice(1, seconds=20), voice(2, seconds=4)
+    path = write("a.mkv", muxed("matroska", "flac", first, second, rate=8000, delays=(0, delay)))
+    samples = Audio.read(path).samples
+    np.testing.assert_array_equal(samples[:, 0], first)
+    np.testing.assert_array_equal(samples[:, 1], np.pad(second, (8000 * delay, 8000 * (16 - delay))))
+    assert [each.channel for each in AudioFile(path).distinct_channels()] == [0, 1]
+
+
+@pytest.mark.parametrize(
+    ("extension", "coding", "rate"),
+    [
+        ("ulaw", "ULAW", 8000),
+        ("ALAW", "ALAW", 8000),
+        ("sln", "PCM_16", 8000),
+        ("sln16", "PCM_16", 16000),
+        ("gsm", "GSM610", 8000),
+        ("g722", None, 16000),
+    ],
+)
+def test_headerless_telephone_files_go_by_their_extension(write, voice, extension, coding, rate):
+    samples = voice(rate=rate)
+    content = encoded(samples, "RAW", coding, rate) if coding else muxed("g722", "g722", samples, rate=rate)
+    audio = Audio.read(write(f"call.{extension}", content))
+    assert (audio.rate, audio.seconds) == (rate, 2)
+    assert likeness(audio.samples, samples) > 0.95
+    np.testing.assert_array_equal(Audio.read(write(f"wav.{extension}", encoded(samples))).samples, samples)
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("list.ffconcat", "ffconcat version 1.0\nfile other.mp3\n"),
+        ("list.m3u8", "#EXTM3U\n#EXT-X-TARGETDURATION:2\n#EXTINF:2,\n{}\n#EXT-X-ENDLIST\n"),
+    ],
+)
+def test_a_playlist_is_not_followed(write, voice, refused, monkeypatch, name, text):
+    other = write("other.mp3", encoded(voice(), "MP3"))
+    monkeypatch.chdir(other.parent)
+    with av.open(str(path := write(name, text.format(other)))) as unguarded:
+        assert unguarded.streams.audio
+    with refused(name, "is not audio"):
+        Audio.read(path)
+
+
 def test_shorten_coded_sphere(write, voice, refused):
-    pytest.importorskip("av")
     samples = voice()[:4096]
     np.testing.assert_array_equal(Audio.read(write("a.sph", shorten_sphere(samples))).samples, samples)
     with refused("b.sph", "sph2pipe"):
         Audio.read(write("b.sph", shorten_sphere(samples, "ulaw")))
-
-
-@pytest.mark.parametrize("start", [b"\0\0\0\x18ftypM4A ", b"\x1a\x45\xdf\xa3", shorten_sphere(np.zeros(256))])
-def test_without_the_media_extra_the_message_names_it(write, monkeypatch, refused, start):
-    monkeypatch.setitem(sys.modules, "av", None)
-    monkeypatch.delitem(sys.modules, "samevoice.io.audio.ffmpeg", raising=False)
-    with refused("clip", "samevoice[media]"):
-        Audio.read(write("clip", start + bytes(100)))
 
 
 @pytest.mark.parametrize(
@@ -157,38 +256,26 @@ def test_samples_that_are_not_finite(write, voice, refused, value):
         Audio.read(write("bad.wav", encoded(np.append(voice(), value), "WAV", "FLOAT")))
 
 
-@pytest.mark.parametrize("container", ["WAV", "RF64", "AIFF", "NIST", "AU", "FLAC"])
+@pytest.mark.parametrize("container", ["WAV", "RF64", "AIFF", "NIST", "AU", "FLAC", "W64", "CAF"])
 def test_a_truncated_file_is_refused(write, voice, refused, container):
     content = encoded(voice(), container)
     with refused("half", "truncated"):
         Audio.read(write("half", content[: len(content) // 2]))
 
 
+def test_a_truncated_file_is_refused_whatever_comes_before_its_audio(write, voice, refused):
+    wav, tags = encoded(voice()), b"INFO" + 20 * (b"ICMT" + struct.pack("<I", 500) + 500 * b"x")
+    wav = wav[:36] + b"LIST" + struct.pack("<I", len(tags)) + tags + wav[36:]
+    np.testing.assert_array_equal(Audio.read(write("whole", wav)).samples, voice())
+    for content in [wav, muxed("wav", "mp3", voice(), rate=8000), muxed("avi", "pcm_s16le", voice(), rate=8000)]:
+        with refused("part", "truncated"):
+            Audio.read(write("part", content[: len(content) * 3 // 4]))
+
+
 def test_rf64_with_a_wrong_count_of_frames(write, voice):
     content = bytearray(encoded(voice(), "RF64"))
     struct.pack_into("<Q", content, content.index(b"ds64") + 24, 10**6)
     np.testing.assert_array_equal(Audio.read(write("a.wav", content)).samples, voice())
-
-
-@settings(max_examples=150, derandomize=True, deadline=None, database=None)
-@given(
-    form=st.sampled_from([(1, 2), (7, 1)]),
-    channels=st.integers(1, 3),
-    data=st.binary(min_size=6, max_size=60) | st.just(bytes(range(256))),
-    note=st.binary(max_size=5),
-)
-def test_plain_wav_is_decoded_as_libsndfile_does(form, channels, data, note):
-    def chunk(kind, content):
-        return kind + struct.pack("<I", len(content)) + content + bytes(len(content) % 2)
-
-    coding, width = form
-    data = data[: len(data) - len(data) % (width * channels * 2)] or bytes(12)
-    header = struct.pack("<HHIIHH", coding, channels, 8000, 8000 * width * channels, width * channels, 8 * width)
-    chunks = chunk(b"fmt ", header) + chunk(b"JUNK", note) + chunk(b"data", data) + chunk(b"JUNK", note)
-    wav = chunk(b"RIFF", b"WAVE" + chunks)
-    assert PlainWavDecoder.open(io.BytesIO(wav), wav, "wav")
-    expected = soundfile.read(io.BytesIO(wav), dtype="float32")[0]
-    np.testing.assert_array_equal(Audio.read(io.BytesIO(wav)).samples, expected)
 
 
 def test_files_from_other_projects(formats):

@@ -1,11 +1,15 @@
 import os
 import signal
+import warnings
 
+import dask
 import numpy as np
 import pytest
 from distributed import Client, LocalCluster
 
 import samevoice as sv
+from samevoice.errors import MachineError
+from samevoice.pipeline.jobs.executors import Cluster
 
 SETTINGS = {"num_components": 8, "iterations": 2, "rank": 10, "rank_iterations": 2}
 
@@ -39,6 +43,28 @@ def test_a_cluster_gives_the_local_result(client, data, kill):
     assert system.fingerprint == local.fingerprint
     np.testing.assert_allclose(scores.values, expected.values, atol=1e-4)
     assert max(client.run(lambda dask_worker: dask_worker.state.executed_count).values()) > 100
+
+
+def test_a_job_says_that_it_waits_for_workers_and_then_goes_on():
+    with LocalCluster(
+        n_workers=0, processes=False, protocol="tcp", host="127.0.0.1", dashboard_address="127.0.0.1:0"
+    ) as cluster:
+        executor, notes = Cluster(cluster), []
+        with warnings.catch_warnings(action="always", category=sv.SamevoiceWarning):
+            warnings.showwarning = lambda message, *_: (notes.append(str(message)), cluster.scale(1))
+            assert list(executor.map(abs, [-1, -2], 2)) == [1, 2]
+        executor.close(int)
+    assert sum("has no workers; waiting" in note for note in notes) == 1
+
+
+def test_a_task_that_kills_its_workers_is_one_line():
+    with (
+        dask.config.set({"distributed.scheduler.allowed-failures": 0}),
+        LocalCluster(n_workers=1, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0") as cluster,
+        Client(cluster, set_as_default=False) as own,
+        pytest.raises(MachineError, match=r"^[^\n]*killed every worker[^\n]*$"),
+    ):
+        list(Cluster(own).map(os._exit, [1], 1))
 
 
 def test_a_workers_error_reaches_the_user(client, tmp_path):

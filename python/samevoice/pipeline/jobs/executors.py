@@ -1,19 +1,35 @@
 """Where the parts of a long job run: on this machine's threads, or on a Dask cluster."""
 
 import threading
+import warnings
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any, Protocol, TypeVar
 
 from threadpoolctl import ThreadpoolController
 
 from samevoice import _core
-from samevoice.errors import SamevoiceError
+from samevoice.errors import MachineError, SamevoiceError, SamevoiceWarning
 from samevoice.pipeline import cancellation
 
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
+
+_PATIENCE_SECONDS = 5
+"""How long to wait for a result before looking whether the cluster has any workers."""
+
+
+@contextmanager
+def limit_blas() -> Iterator[None]:
+    """Keep BLAS within our own count of threads, and never raise a lower limit such as OPENBLAS_NUM_THREADS."""
+    libraries = ThreadpoolController().select(user_api="blas")
+    with ExitStack() as stack:
+        for library in libraries.info():
+            if library["num_threads"] > _core.thread_count():
+                stack.enter_context(libraries.select(filepath=library["filepath"]).limit(limits=_core.thread_count()))
+        yield
 
 
 class Executor(Protocol):
@@ -40,7 +56,8 @@ class Threads:
         pool = ThreadPoolExecutor(threads, initializer=self._start_worker, initargs=(stop,))
         with ThreadpoolController().limit(limits=1, user_api="blas"):
             try:
-                yield from _in_order(lambda item: pool.submit(task, item), items, min(2 * threads, most_at_once))
+                window = min(2 * threads, most_at_once)
+                yield from _in_order(lambda item: pool.submit(task, item), Future.result, items, window)
             finally:
                 stop.set()
                 pool.shutdown(cancel_futures=True)
@@ -69,25 +86,57 @@ class Cluster:
             self._client = connect(scheduler, set_as_default=False) if self._is_own else scheduler
         except (OSError, TypeError, ValueError) as error:
             raise SamevoiceError(f"{scheduler}: no Dask scheduler answers ({error}); check the address") from error
+        self._address = self._client.scheduler.address
+        self._is_waiting = False
 
     def map(
         self, task: Callable[[Item], Outcome], items: Sequence[Item], most_at_once: int
     ) -> Generator[Outcome, None, None]:
         import dask
+        from distributed import KilledWorker
+        from distributed.client import ClosedClientError
+        from distributed.comm.core import CommClosedError
 
-        # The task holds the model. As a task's result it is sent once and, unlike scattered data, survives
-        # the loss of a worker.
-        with dask.config.set({"distributed.admin.large-graph-warning-threshold": "100GB"}):
-            shared = self._client.submit(_Parcel(task).open, pure=False)
-        window = min(4 * max(sum(self._client.nthreads().values()), 4), most_at_once)
-        yield from _in_order(lambda item: self._client.submit(_run, shared, _Parcel(item), pure=False), items, window)
+        def submit(item: Item) -> Any:
+            return self._client.submit(_run, shared, _Parcel(item), pure=False)
+
+        try:
+            # The task holds the model. As a task's result it is sent once and, unlike scattered data, survives
+            # the loss of a worker.
+            with dask.config.set({"distributed.admin.large-graph-warning-threshold": "100GB"}):
+                shared = self._client.submit(_Parcel(task).open, pure=False)
+            yield from _in_order(submit, self._result, items, min(4 * max(self._count_threads(), 4), most_at_once))
+        except KilledWorker as error:
+            cause = "one task killed every worker that tried it, as a lack of memory does"
+            raise MachineError(f"{self._address}: {cause}; see the workers' logs") from error
+        except (CancelledError, ClosedClientError, CommClosedError) as error:
+            raise MachineError(f"{self._address}: the scheduler has gone or cancelled the job; see its log") from error
 
     def close(self, clean_up: Callable[[], None]) -> None:
-        try:
-            self._client.run(clean_up, on_error="ignore")
-        finally:
-            if self._is_own:
-                self._client.close()
+        with suppress(OSError, RuntimeError):  # a lost scheduler must not hide the job's own outcome
+            if self._client.status == "running":
+                self._client.run(clean_up, on_error="ignore")
+        if self._is_own:
+            self._client.close()
+
+    def _result(self, future: Any) -> Any:
+        while not future.done():
+            with suppress(TimeoutError):
+                future.exception(timeout=_PATIENCE_SECONDS)
+            if not future.done():
+                self._count_threads()
+        return future.result()
+
+    def _count_threads(self) -> int:
+        """Waiting is right, as a batch queue may take hours to start workers. But the user is told, once a spell."""
+        if self._client.status != "running":
+            raise CancelledError
+        threads = sum(self._client.nthreads().values())
+        if not threads and not self._is_waiting:
+            message = f"{self._address} has no workers; waiting for one, such as `dask worker {self._address}`"
+            warnings.warn(message, SamevoiceWarning, stacklevel=2)
+        self._is_waiting = not threads
+        return int(threads)
 
 
 class _Parcel:
@@ -108,11 +157,13 @@ def _run(task: Callable[[Any], Outcome], item: _Parcel) -> Outcome:
         _core.use_threads(before)
 
 
-def _in_order(submit: Callable[[Item], Any], items: Iterable[Item], window: int) -> Generator[Any, None, None]:
+def _in_order(
+    submit: Callable[[Item], Any], result: Callable[[Any], Any], items: Iterable[Item], window: int
+) -> Generator[Any, None, None]:
     pending: deque[Any] = deque()
     for item in items:
         if len(pending) >= window:
-            yield pending.popleft().result()
+            yield result(pending.popleft())
         pending.append(submit(item))
     while pending:
-        yield pending.popleft().result()
+        yield result(pending.popleft())

@@ -9,16 +9,13 @@ from functools import partial
 from pathlib import Path
 from typing import Self, TypeVar
 
-from threadpoolctl import threadpool_limits
-
-from samevoice import _core
 from samevoice.errors import SamevoiceError, SamevoiceWarning
 from samevoice.features import FrontEnd
 from samevoice.io.audio.recording import Recording
 from samevoice.io.datasets.dataset import Dataset, DatasetSource, Utterance, as_dataset
 from samevoice.io.kaldi.scp import CommandAudio
 from samevoice.pipeline import cancellation
-from samevoice.pipeline.jobs.executors import Cluster, Executor, Item, Outcome, Threads
+from samevoice.pipeline.jobs.executors import Cluster, Executor, Item, Outcome, Threads, limit_blas
 from samevoice.pipeline.options import JobOptions, require_known
 from samevoice.pipeline.speech_reader import require_rate
 
@@ -52,7 +49,7 @@ class Job:
             scheduler = self._options.get("scheduler")
             self._executor: Executor = Threads() if scheduler is None else Cluster(scheduler)
             stack.callback(self._executor.close, clean_up)
-            stack.enter_context(threadpool_limits(_core.thread_count(), "blas"))
+            stack.enter_context(limit_blas())
             self._stack = stack.pop_all()
         return self
 

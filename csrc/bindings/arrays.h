@@ -75,5 +75,6 @@ void bind_gmm(py::module_& module);
 void bind_detection(py::module_& module);
 void bind_fmllr(py::module_& module);
 void bind_ivector(py::module_& module);
+void bind_network(py::module_& module);
 
 }  // namespace samevoice

@@ -1,5 +1,6 @@
 #include "bindings/arrays.h"
 #include "features/bandwidth.h"
+#include "features/clipping.h"
 #include "features/filters.h"
 #include "features/mfcc.h"
 #include "features/recording_mean.h"
@@ -27,6 +28,14 @@ Array<float> measure_band(const MfccPlan& plan, const Array<float>& array, size_
   const Output<float> measures(plan.count_frames(samples.size()), kBandMeasures);
   run<Bandwidth>([&](auto kernels) { kernels.measure(plan, samples, mirror, measures.view); });
   return measures.array;
+}
+
+Array<float> measure_peaks(const Array<float>& array, size_t shift, size_t frames) {
+  const auto samples = view_vector(array);
+  require(frames <= samples.size(), "there are more frames than samples");
+  const Output<float> peaks(frames, kPeakMeasures);
+  run<Peaks>([&](auto kernels) { kernels.measure(samples, shift, peaks.view); }, samples.size() / 4);
+  return peaks.array;
 }
 
 Array<float> recording_mean(const Array<float>& array, const Array<bool>& flags, bool normalize_variance) {
@@ -75,6 +84,16 @@ void bind_silence(py::module_& module) {
     const ReleaseIfLong release(log_energies.size());
     return speech_threshold(log_energies);
   });
+  module.attr("LEVEL_REACH") = kLevelReach;
+  module.def("relate_to_level", [](const Array<float>& array) {
+    const Frames bands = view(array);
+    const Output<float> result(bands.rows, bands.columns);
+    {
+      const ReleaseIfLong release(bands.flat().size());
+      relate_to_level(bands, result.view);
+    }
+    return result.array;
+  });
   module.def("with_pauses", [](const Array<bool>& speech, const Array<int64_t>& positions) {
     const Output<bool> result(speech.size());
     mark_with_pauses(view_vector(speech), view_vector(positions), result.view.flat());
@@ -95,6 +114,8 @@ void bind_features(py::module_& module) {
       .def(py::init(&make_plan))
       .def("compute", mfcc)
       .def("measure_band", measure_band);
+  module.def("measure_peaks", measure_peaks);
+  module.def("clipped_share", [](const Array<float>& peaks) { return clipped_share(view(peaks)); });
   module.def("recording_mean", recording_mean);
   module.def("sliding_mean", sliding_mean);
   module.def("filter", filter);

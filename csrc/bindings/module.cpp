@@ -7,4 +7,5 @@ PYBIND11_MODULE(_core, module) {
   samevoice::bind_detection(module);
   samevoice::bind_fmllr(module);
   samevoice::bind_ivector(module);
+  samevoice::bind_network(module);
 }

@@ -12,7 +12,7 @@ MfccPlan::MfccPlan(std::span<const float> taper, size_t shift_samples, float pre
     : window(taper.begin(), taper.end()),
       shift(shift_samples),
       bins(filters.columns),
-      cepstra(cosines.rows),
+      cepstra(cosines.rows ? cosines.rows : filters.rows),
       preemphasis(preemphasis_factor),
       transform(cosines.flat().begin(), cosines.flat().end()),
       bit_reversed(bins) {

@@ -11,7 +11,7 @@ namespace samevoice {
 // The tables for one MFCC configuration.
 struct MfccPlan {
   // `filters` is (filters, bins), with a power of two of bins from 0 Hz up to, but without, the Nyquist
-  // frequency. `cosines` is (cepstra, filters).
+  // frequency. `cosines` is (cepstra, filters); with no rows, the log filter bank itself is the result.
   MfccPlan(std::span<const float> taper, size_t shift_samples, float preemphasis_factor,
            Matrix<const float> filters, Matrix<const float> cosines);
 

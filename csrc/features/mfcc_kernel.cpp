@@ -17,7 +17,8 @@ void Mfcc<Set>::compute(const MfccPlan& plan, std::span<const float> samples, Ma
       for (size_t f = 0; f < filters; ++f) bands[f] = spectra.filtered(f);
       for (Floats& band : bands) band = floored_log(band);
       for (size_t c = 0; c < plan.cepstra; ++c)
-        columns[c] = weigh(bands.data(), &plan.transform[c * filters], filters);
+        columns[c] =
+            plan.transform.empty() ? bands[c] : weigh(bands.data(), &plan.transform[c * filters], filters);
 
       float energies[kLanes];
       store(energies, floored_log(energy));

@@ -26,4 +26,9 @@ void mark_with_pauses(std::span<const bool> speech, std::span<const int64_t> pos
 // its shape even when its level moves.
 bool varies_like_speech(Frames cepstra, std::span<const float> log_energies, size_t filters);
 
+// The input of the trained speech detector: log filter-bank energies against the level, which is the highest
+// of them within kLevelReach frames. So neither the gain nor anything far away matters.
+constexpr size_t kLevelReach = 50;
+void relate_to_level(Frames bands, Matrix<float> result);
+
 }  // namespace samevoice

@@ -1,6 +1,6 @@
 // Log-sum-exp over the components in one pass: total = Σ_k 2^(reference - cost[k]).
+#include "gmm/frame_tile.h"
 #include "gmm/likelihood.h"
-#include "gmm/panel.h"
 #include "runtime/parallel.h"
 
 namespace samevoice {
@@ -11,13 +11,13 @@ constexpr size_t kBlockFrames = 2048;
 constexpr float kHeadroom = 64;
 
 template <size_t Vectors>
-void sum_components(const Panel& panel, size_t size, float* result) {
+void sum_components(const FrameTile& tile, size_t size, float* result) {
   Floats references[Vectors], totals[Vectors];
   std::ranges::fill(references, kLargestCost);
   std::ranges::fill(totals, 0.f);
   for (size_t k = 0; k < size; k += Mixture::kGroup) {
-    Panel::Costs<Vectors> costs;
-    panel.compute(k, costs);
+    FrameTile::Costs<Vectors> costs;
+    tile.compute(k, costs);
     SAMEVOICE_UNROLL
     for (size_t v = 0; v < Vectors; ++v) {
       const Floats lowest = lowest_of(costs[v]);
@@ -31,8 +31,8 @@ void sum_components(const Panel& panel, size_t size, float* result) {
     }
   }
   for (size_t v = 0; v < Vectors; ++v) {
-    panel.require_finite(references[v], v);
-    store(result + v * kLanes, panel.log_likelihood(references[v], totals[v]));
+    tile.require_finite(references[v], v);
+    store(result + v * kLanes, tile.log_likelihood(references[v], totals[v]));
   }
 }
 
@@ -42,11 +42,11 @@ template <InstructionSet Set>
 void Likelihood<Set>::compute(const Mixture& mixture, Frames frames, std::span<float> result) {
   mixture.require_width(frames);
   for_each_block(frames.rows, kBlockFrames, [&](size_t first, size_t count) {
-    Panel panel(mixture);
-    for (size_t t = first; t < first + count; t += Panel::kFrames) {
-      float values[Panel::kFrames];
-      panel.read(frames, t, [&](auto vectors) { sum_components<vectors>(panel, mixture.size, values); });
-      std::copy_n(values, std::min(Panel::kFrames, frames.rows - t), &result[t]);
+    FrameTile tile(mixture);
+    for (size_t t = first; t < first + count; t += FrameTile::kFrames) {
+      float values[FrameTile::kFrames];
+      tile.read(frames, t, [&](auto vectors) { sum_components<vectors>(tile, mixture.size, values); });
+      std::copy_n(values, std::min(FrameTile::kFrames, frames.rows - t), &result[t]);
     }
   });
 }

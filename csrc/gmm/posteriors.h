@@ -1,7 +1,7 @@
 // Component posteriors for a tile of 64 frames, as a bit mask of the frames that count for each component.
 #pragma once
 
-#include "gmm/panel.h"
+#include "gmm/frame_tile.h"
 
 namespace samevoice {
 inline namespace SAMEVOICE_TARGET {
@@ -14,7 +14,7 @@ class Posteriors {
 
   explicit Posteriors(const Mixture& mixture)
       : mixture_(mixture),
-        panel_(mixture),
+        tile_(mixture),
         shares_(mixture.offsets.size() * kFrames),
         masks_(mixture.size),
         columns_(mixture.dims * kVectors) {}
@@ -25,9 +25,9 @@ class Posteriors {
     float log_likelihoods[kFrames];
     const size_t count = std::min(kFrames, frames.rows - first);
     vectors_ = divide_up(count, kLanes);
-    for (size_t v = 0; v < vectors_; v += Panel::kVectors) {
-      panel_.read(frames, first + v * kLanes,
-                  [&](auto vectors) { this->template compute_panel<vectors>(v, log_likelihoods); });
+    for (size_t v = 0; v < vectors_; v += FrameTile::kVectors) {
+      tile_.read(frames, first + v * kLanes,
+                 [&](auto vectors) { this->template compute_tile<vectors>(v, log_likelihoods); });
     }
     present_ = ~uint64_t{0} >> (kFrames - count);
     double total = 0;
@@ -53,13 +53,13 @@ class Posteriors {
 
  private:
   template <size_t Vectors>
-  void compute_panel(size_t first_vector, float* log_likelihoods) {
+  void compute_tile(size_t first_vector, float* log_likelihoods) {
     float* const shares = &shares_[first_vector * kLanes];
     Floats lowest[Vectors], totals[Vectors], kept[Vectors];
     std::ranges::fill(lowest, kLargestCost);
     for (size_t k = 0; k < mixture_.size; k += Mixture::kGroup) {
-      Panel::Costs<Vectors> costs;
-      panel_.compute(k, costs);
+      FrameTile::Costs<Vectors> costs;
+      tile_.compute(k, costs);
       SAMEVOICE_UNROLL
       for (size_t v = 0; v < Vectors; ++v) {
         lowest[v] = xsimd::min(lowest[v], lowest_of(costs[v]));
@@ -87,15 +87,15 @@ class Posteriors {
     }
 
     for (size_t v = 0, at = first_vector; v < Vectors; ++v, ++at) {
-      panel_.require_finite(lowest[v], v);
-      store(log_likelihoods + at * kLanes, panel_.log_likelihood(lowest[v], totals[v]));
+      tile_.require_finite(lowest[v], v);
+      store(log_likelihoods + at * kLanes, tile_.log_likelihood(lowest[v], totals[v]));
       scales_[at] = 1.f / kept[v];
-      for (size_t d = 0; d < mixture_.dims; ++d) columns_[d * kVectors + at] = panel_.column(d, v);
+      for (size_t d = 0; d < mixture_.dims; ++d) columns_[d * kVectors + at] = tile_.column(d, v);
     }
   }
 
   const Mixture& mixture_;
-  Panel panel_;
+  FrameTile tile_;
   Buffer<float> shares_;         // (components, kFrames)
   std::vector<uint64_t> masks_;  // (components,)
   Buffer<Floats> columns_;       // (dims, kVectors)

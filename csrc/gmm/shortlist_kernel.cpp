@@ -3,7 +3,7 @@
 // Costs are never negative, so their bits sort as integers. Within a run of components, the low bits of each
 // cost give way to the component's position, and a chain of min and max keeps the N smallest such keys. Each
 // run's winners are then merged into the overall list, so precision does not fall as the mixture grows.
-#include "gmm/panel.h"
+#include "gmm/frame_tile.h"
 #include "gmm/shortlist.h"
 #include "runtime/parallel.h"
 
@@ -17,19 +17,22 @@ constexpr int32_t kWorst = std::numeric_limits<int32_t>::max();
 class Selection {
  public:
   explicit Selection(size_t length)
-      : length_(length), keys_(length * Panel::kVectors), costs_(keys_.size()), components_(keys_.size()) {}
+      : length_(length),
+        keys_(length * FrameTile::kVectors),
+        costs_(keys_.size()),
+        components_(keys_.size()) {}
 
   template <size_t Vectors>
-  void select(const Panel& panel, size_t size) {
+  void select(const FrameTile& tile, size_t size) {
     std::ranges::fill(costs_, kWorst);
     for (size_t first = 0; first < size; first += kRun) {
-      search_run<Vectors>(panel, first, std::min(first + kRun, size));
+      search_run<Vectors>(tile, first, std::min(first + kRun, size));
       merge_run(static_cast<int32_t>(first));
     }
-    for (size_t v = 0; v < Vectors; ++v) panel.require_finite(xsimd::bitwise_cast<float>(costs_[v]), v);
+    for (size_t v = 0; v < Vectors; ++v) tile.require_finite(xsimd::bitwise_cast<float>(costs_[v]), v);
   }
 
-  // Writes a row of `length` for each of the panel's first `count` frames.
+  // Writes a row of `length` for each of the tile's first `count` frames.
   void write(size_t count, int32_t* components, float* costs) const {
     write_rows(components_, count, components);
     if (costs) write_rows(costs_, count, costs);
@@ -37,11 +40,11 @@ class Selection {
 
  private:
   template <size_t Vectors>
-  void search_run(const Panel& panel, size_t first, size_t end) {
+  void search_run(const FrameTile& tile, size_t first, size_t end) {
     std::ranges::fill(keys_, kWorst);
     for (size_t k = first; k < end; k += Mixture::kGroup) {
-      Panel::Costs<Vectors> costs;
-      panel.compute(k, costs);
+      FrameTile::Costs<Vectors> costs;
+      tile.compute(k, costs);
       Integers keys[Vectors][Mixture::kGroup];
       SAMEVOICE_UNROLL
       for (size_t c = 0; c < Mixture::kGroup; ++c) {
@@ -52,7 +55,7 @@ class Selection {
         }
       }
       for (Integers *place = keys_.data(), *last = place + keys_.size(); place != last;
-           place += Panel::kVectors) {
+           place += FrameTile::kVectors) {
         SAMEVOICE_UNROLL
         for (size_t v = 0; v < Vectors; ++v) {
           Integers holder = place[v];
@@ -70,7 +73,7 @@ class Selection {
       Integers component = (keys_[i] & Integers(kPositionBits)) + first;
       // The run's n-th best cannot place higher than n-th. Once it is in, the rest of the list moves down.
       Integers::batch_bool_type placed(false);
-      for (size_t place = i; place < keys_.size(); place += Panel::kVectors) {
+      for (size_t place = i; place < keys_.size(); place += FrameTile::kVectors) {
         placed = placed | (cost < costs_[place]);
         const auto swap = [&](Integers& held, Integers& other) {
           other = xsimd::select(placed, std::exchange(held, xsimd::select(placed, other, held)), other);
@@ -84,14 +87,14 @@ class Selection {
   template <class T>
   void write_rows(const Buffer<Integers>& places, size_t count, T* rows) const {
     for (size_t n = 0; n < length_; ++n) {
-      T values[Panel::kFrames];
-      std::memcpy(values, &places[n * Panel::kVectors], sizeof values);
+      T values[FrameTile::kFrames];
+      std::memcpy(values, &places[n * FrameTile::kVectors], sizeof values);
       for (size_t t = 0; t < count; ++t) rows[t * length_ + n] = values[t];
     }
   }
 
   size_t length_;
-  Buffer<Integers> keys_, costs_, components_;  // each (length, Panel::kVectors)
+  Buffer<Integers> keys_, costs_, components_;  // each (length, FrameTile::kVectors)
 };
 
 }  // namespace
@@ -104,11 +107,11 @@ void Shortlist<Set>::compute(const Mixture& mixture, Frames frames, size_t first
   require(length > 0 && length <= mixture.size, "cannot shortlist ", length, " of ", mixture.size,
           " components");
   for_each_block(components.rows, kBlockFrames, [&](size_t begin, size_t count) {
-    Panel panel(mixture);
+    FrameTile tile(mixture);
     Selection selection(length);
-    for (size_t t = begin; t < begin + count; t += Panel::kFrames) {
-      panel.read(frames, first + t, [&](auto vectors) { selection.select<vectors>(panel, mixture.size); });
-      selection.write(std::min(Panel::kFrames, components.rows - t), components[t],
+    for (size_t t = begin; t < begin + count; t += FrameTile::kFrames) {
+      tile.read(frames, first + t, [&](auto vectors) { selection.select<vectors>(tile, mixture.size); });
+      selection.write(std::min(FrameTile::kFrames, components.rows - t), components[t],
                       costs ? costs + t * length : nullptr);
     }
   });

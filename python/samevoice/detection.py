@@ -73,6 +73,24 @@ def two_sources(cepstra: ArrayLike, sounds: ArrayLike, step: int) -> Flags:
     return np.repeat(sides, step)[: len(np.asarray(sounds))]
 
 
+def two_means(vectors: ArrayLike) -> Flags:
+    """(windows, size) -> (windows,): the two clusters of k-means, started from the best cut along the widest axis."""
+    points = as_finite_frames(vectors)
+    points = points - points.mean(axis=0)
+    places = points[np.square(points).sum(axis=1).argmax()] @ points.T
+    for _ in range(2 * _REFINEMENTS):  # The power method finds that axis.
+        places = places @ points @ points.T / (np.linalg.norm(places) + 1e-20)
+    ordered, below = np.sort(places), np.arange(1, len(places))
+    gains = np.square(ordered.cumsum()[:-1]) / (below * below[::-1])
+    sides = places > ordered[gains.argmax() if len(gains) else 0]
+    for _ in range(_REFINEMENTS):
+        if sides.all() or not sides.any():
+            break
+        first, second = points[sides].mean(axis=0), points[~sides].mean(axis=0)
+        sides = (points - (first + second) / 2) @ (first - second) > 0
+    return np.asarray(sides)
+
+
 def regions(positions: ArrayLike, longest_gap: int) -> Indices:
     """Rising frame numbers -> (regions, 2): the first frame of each run, and the one after its last."""
     frames = as_array(positions, np.int32, (None,), "positions")

@@ -1,5 +1,6 @@
 """What goes wrong with a user's input. Each message is one line: the source, the cause, the cure."""
 
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -18,6 +19,10 @@ class MachineError(SamevoiceError):
 
 class SamevoiceWarning(UserWarning):
     """The job went on, but the user should know how."""
+
+
+def warn(message: str) -> None:
+    warnings.warn(message, SamevoiceWarning, stacklevel=3)
 
 
 def require_range(name: str, value: float, lowest: float, highest: float = float("inf")) -> None:

@@ -43,9 +43,9 @@ class Calibration:
 
     Attributes:
         weights: (terms,), the offset last.
-        lifts: (conditions,): how the threshold moves with the terms that hold no score.
+        lifts: (conditions,), the coefficients of the quantile regression: how the threshold moves with the terms that hold no score.
         seconds_range: the least and most speech that was seen, (2, 2). Nothing is extrapolated past it.
-        knots: (4, qualities): the lowest value seen, the two bends and the highest.
+        knots: (4, qualities), of the linear spline on each quality: the lowest value seen, the two bends and the highest.
         bounds: the lowest and highest ratio that the data can support.
         rates, thresholds: falling false-accept rates, and the threshold that gives each, before it is lifted.
     """
@@ -100,9 +100,12 @@ class Calibration:
             np.quantile((ratios - conditions @ lifts)[~labels], 1 - rates),
         )
 
-    def llr(self, scores: ArrayLike, seconds: ArrayLike | None = None, qualities: ArrayLike | None = None) -> Doubles:
-        """(trials,) natural-log likelihood ratios, within `bounds`."""
-        return self._regressions(scores, seconds, qualities)[0].clip(*self.bounds)
+    def llr(
+        self, scores: ArrayLike, seconds: ArrayLike | None = None, qualities: ArrayLike | None = None, *, bounded: bool = True
+    ) -> Doubles:
+        """(trials,) natural-log likelihood ratios, within `bounds`. Past them they are good only for ranking."""
+        ratios = self._regressions(scores, seconds, qualities)[0]
+        return ratios.clip(*self.bounds) if bounded else ratios
 
     def accepts(
         self,
@@ -110,9 +113,9 @@ class Calibration:
         seconds: ArrayLike | None = None,
         qualities: ArrayLike | None = None,
         *,
-        false_accept: float,
+        false_accept: ArrayLike,
     ) -> Flags:
-        """(trials,) decisions that let in this share of the strangers."""
+        """(trials,) decisions that let in this share of the strangers: one for all trials, or one for each."""
         ratios, lifts = self._regressions(scores, seconds, qualities)
         return ratios - lifts >= self._threshold(false_accept)
 
@@ -141,17 +144,16 @@ class Calibration:
         terms, conditions = _terms(columns, durations.clip(*self.seconds_range), measures, self.knots)
         return terms @ self.weights, conditions @ self.lifts
 
-    def _threshold(self, false_accept: float) -> float:
+    def _threshold(self, false_accept: ArrayLike) -> Doubles:
         """Past the rarest rate that the data show, the tail is taken to fall exponentially. A Gaussian tail
         falls faster, so that errs on the side of rejecting.
         """
-        require_range("false_accept", false_accept, 1e-15, 0.999)
+        for extreme in (np.min(false_accept), np.max(false_accept)):
+            require_range("false_accept", extreme, 1e-30, 0.999)
         rarities, wanted = -np.log(self.rates), -np.log(false_accept)
-        if wanted <= rarities[-1]:
-            return float(np.interp(wanted, rarities, self.thresholds))
         start = np.searchsorted(rarities, rarities[-1] - np.log(30))
         slope = (self.thresholds[-1] - self.thresholds[start]) / (rarities[-1] - rarities[start])
-        return float(self.thresholds[-1] + slope * (wanted - rarities[-1]))
+        return np.asarray(np.interp(wanted, rarities, self.thresholds) + slope * np.maximum(wanted - rarities[-1], 0))
 
 
 def _as_trials(

@@ -1,5 +1,6 @@
 """The settings that define a system's features."""
 
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import Literal
 
@@ -21,6 +22,10 @@ class FrontEnd(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     """Cepstra, then channel compensation, then deltas."""
 
     sample_rate: int = 16000
+    any_band: bool = False
+    """Take audio that lacks the high filters, down to 8 kHz. Only a scorer that was trained so can bear that."""
+    vad: Literal["energy", "trained", "both"] = "energy"
+    """Which frames are speech: the loud ones, those that the trained detector finds, or the loud ones among those."""
     frame_ms: float = 25.0
     shift_ms: float = 10.0
     num_filters: int = 30
@@ -34,6 +39,8 @@ class FrontEnd(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     """For the compensations "recording" and "sliding"."""
     window: int = 500
     """Frames, for "sliding" and "warp"."""
+    compensated_ceps: int = 0
+    """Compensate only the first so many, counting c0; 0 is all. A channel is smooth, so it lies mostly in those."""
     rasta_pole: float = 0.98
     fir_taps: tuple[float, ...] = ()
     pitch: bool = False
@@ -46,6 +53,9 @@ class FrontEnd(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
         require_range("rasta_pole", self.rasta_pole, 0, 0.999)
         require_range("delta_order", self.delta_order, 0, deltas.HIGHEST_ORDER)
         require_range("the number of fir_taps", len(self.fir_taps), 0, 10_000)
+        require_range("compensated_ceps", self.compensated_ceps, 0, self.num_ceps)
+        if self.vad != "energy" and (self.shift_ms != 10 or not 20 <= self.frame_ms <= 32 or self.sample_rate < 8000):
+            raise SamevoiceError('the trained vad needs frames of 20 to 32 ms, every 10 ms, at 8000 Hz or more')
         if self.compensation == "fir" and not self.fir_taps:
             raise SamevoiceError('the compensation "fir" needs fir_taps')
         _mfcc(self)
@@ -66,7 +76,11 @@ class FrontEnd(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     @property
     def centered_columns(self) -> Flags:
         """(dims,): those whose mean over a recording is taken out."""
-        return np.arange(self.dims) < (self.num_ceps - (not self.keep_c0)) * (self.compensation == "recording")
+        return np.arange(self.dims) < self._compensated_columns * (self.compensation == "recording")
+
+    @property
+    def _compensated_columns(self) -> int:
+        return (self.compensated_ceps or self.num_ceps) - (not self.keep_c0)
 
     @property
     def frame_seconds(self) -> float:
@@ -95,7 +109,8 @@ class FrontEnd(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
 
     def complete(self, cepstra: Floats, speech: Flags) -> Floats:
         """(frames, raw_dims) of speech and pauses, and which are speech -> (frames, dims)."""
-        statics = cepstra[:, int(not self.keep_c0) : self.num_ceps]
+        first = int(not self.keep_c0)
+        statics, untouched = np.hsplit(cepstra[:, first:], [max(self._compensated_columns, 1)])
         match self.compensation:
             case "recording":
                 statics = compensation.cms(statics, speech=speech, normalize_variance=self.normalize_variance)
@@ -107,9 +122,36 @@ class FrontEnd(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
                 statics = compensation.fir(statics, self.fir_taps)
             case "warp":
                 statics = compensation.warp(statics, self.window)
-        if self.pitch:
-            statics = np.hstack([statics, cepstra[:, self.num_ceps :]])
-        return deltas.add_deltas(statics, self.delta_order)
+        return deltas.add_deltas(np.hstack([statics, untouched]) if untouched.size else statics, self.delta_order)
+
+
+class FrontEnds:
+    """Several front ends with one framing, whose features lie side by side. The first detects the speech for all."""
+
+    def __init__(self, front_ends: Iterable[FrontEnd]) -> None:
+        self.members = tuple(dict.fromkeys(front_ends))
+        self.first = self.members[0]
+        for name in ("sample_rate", "any_band", "vad", "frame_ms", "shift_ms"):
+            if len({getattr(each, name) for each in self.members}) > 1:
+                raise SamevoiceError(f"every front end of a system must have the same {name}")
+        self.dims, self.reach = sum(each.dims for each in self.members), max(each.reach for each in self.members)
+        self.centered_columns = np.concatenate([each.centered_columns for each in self.members])
+
+    def columns(self, front_end: FrontEnd, width: str = "dims") -> slice:
+        """Where its features lie or, with the width "raw_dims", its cepstra."""
+        start = sum(getattr(each, width) for each in self.members[: self.members.index(front_end)])
+        return slice(start, start + getattr(front_end, width))
+
+    def analyze(self, samples: Floats) -> tuple[Floats, Floats]:
+        cepstra, log_energies = zip(*(each.analyze(samples) for each in self.members), strict=True)
+        return _side_by_side(cepstra), log_energies[0]
+
+    def complete(self, cepstra: Floats, speech: Flags) -> Floats:
+        return _side_by_side([each.complete(cepstra[:, self.columns(each, "raw_dims")], speech) for each in self.members])
+
+
+def _side_by_side(parts: Sequence[Floats]) -> Floats:
+    return parts[0] if len(parts) == 1 else np.hstack(parts)
 
 
 @lru_cache(maxsize=32)

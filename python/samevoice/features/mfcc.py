@@ -44,7 +44,7 @@ class Mfcc:
         require_range("low_hz", self.low_hz, 0, self._top_hz - 1)
         require_range("preemphasis", self.preemphasis, 0, 1)
         require_range("lifter", self.lifter, 0, 1000)
-        _ = self._kernel
+        self.kernel()
 
     def __call__(self, samples: ArrayLike) -> Floats:
         """(samples,) as floats of full scale 1, or as int16 -> (whole frames, num_ceps)"""
@@ -58,7 +58,7 @@ class Mfcc:
             floats = floats / np.float32(32768)
         elif kind.kind != "f":
             raise SamevoiceError(f"samples must be floats of full scale 1, or int16, not {kind}")
-        cepstra, log_energy = self._kernel.compute(floats)
+        cepstra, log_energy = self.kernel().compute(floats)
         if self.use_energy:
             cepstra[:, 0] = log_energy
         return cepstra, log_energy
@@ -75,9 +75,9 @@ class Mfcc:
     def fft_size(self) -> int:
         return 1 << (self.frame_samples - 1).bit_length()
 
-    @property
-    def _kernel(self) -> _core.MfccPlan:
-        return _plan(self)
+    def kernel(self, cepstra: bool = True) -> _core.MfccPlan:
+        """The core's tables. Without `cepstra`, it stops at the logarithms of the filter bank."""
+        return _plan(self, cepstra)
 
     @property
     def _top_hz(self) -> float:
@@ -85,9 +85,9 @@ class Mfcc:
 
 
 @lru_cache(maxsize=32)
-def _plan(mfcc: Mfcc) -> _core.MfccPlan:
+def _plan(mfcc: Mfcc, cepstra: bool) -> _core.MfccPlan:
     window, filters, cosines = (table(mfcc).astype(np.float32) for table in (_window, _filters, _cosines))
-    return _core.MfccPlan(window, mfcc.shift_samples, mfcc.preemphasis, filters, cosines)
+    return _core.MfccPlan(window, mfcc.shift_samples, mfcc.preemphasis, filters, cosines if cepstra else cosines[:0])
 
 
 def _window(mfcc: Mfcc) -> Doubles:
@@ -114,10 +114,15 @@ def _filters(mfcc: Mfcc) -> Doubles:
     return filters
 
 
+def dct(orders: int, size: int) -> Doubles:
+    """(orders, size): the first rows of the orthonormal DCT-II."""
+    order = np.arange(orders)[:, None]
+    return np.asarray(np.sqrt(np.where(order, 2, 1) / size) * np.cos(np.pi / size * order * (np.arange(size) + 0.5)))
+
+
 def _cosines(mfcc: Mfcc) -> Doubles:
-    """(cepstra, filters): the orthonormal DCT-II, liftered."""
-    order, size = np.arange(mfcc.num_ceps)[:, None], mfcc.num_filters
-    cosines: Doubles = np.sqrt(np.where(order, 2, 1) / size) * np.cos(np.pi / size * order * (np.arange(size) + 0.5))
+    """(cepstra, filters), liftered."""
+    cosines = dct(mfcc.num_ceps, mfcc.num_filters)
     if mfcc.lifter:
-        cosines *= 1 + mfcc.lifter / 2 * np.sin(np.pi * order / mfcc.lifter)
+        cosines *= 1 + mfcc.lifter / 2 * np.sin(np.pi * np.arange(mfcc.num_ceps)[:, None] / mfcc.lifter)
     return cosines

@@ -6,9 +6,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from samevoice import _core
 from samevoice.arrays import Flags, Floats
-from samevoice.features import vad as silence
-from samevoice.features.front_end import FrontEnd
+from samevoice.features import vad
+from samevoice.features.front_end import FrontEnd, FrontEnds
 
 PIECE_FRAMES = 90_000
 """A recording of up to this many frames (15 minutes) is processed whole, and a longer one in such pieces."""
@@ -27,9 +28,20 @@ class Speech(NamedTuple):
     """(frames,): each one's index among all frames of the recording."""
     cepstra: Floats
     """(frames, raw dims) before compensation. They keep the channel, which tells a call's sides apart."""
+    peaks: Floats
+    """(frames, 4): the extreme samples, which show clipping."""
 
     def select(self, rows: slice | Flags) -> "Speech":
-        return Speech(self.frames[rows], self.positions[rows], self.cepstra[rows])
+        return Speech(*(array[rows] for array in self))  # type: ignore[arg-type]
+
+
+class _Held(NamedTuple):
+    cepstra: Floats
+    log_energy: Floats
+    positions: NDArray[np.int64]
+    peaks: Floats
+    odds: Floats
+    """Of being speech, by the trained detector."""
 
 
 class SpeechExtractor:
@@ -39,37 +51,45 @@ class SpeechExtractor:
     recording, but for the silence threshold and a whole-recording mean, which cannot look far ahead.
     """
 
-    def __init__(self, front_end: FrontEnd) -> None:
-        self._front_end = front_end
+    def __init__(self, front_end: FrontEnd | FrontEnds) -> None:
+        self._front_ends = front_end if isinstance(front_end, FrontEnds) else FrontEnds([front_end])
+        first = self._first = self._front_ends.first
+        self._detector = vad.Detector(first.sample_rate, first.frame_ms) if first.vad != "energy" else None
         self._samples = np.empty(0, np.float32)
-        self._blocks: list[tuple[Floats, Floats, NDArray[np.int64]]] = []
+        self._blocks: list[_Held] = []
         self._context_speech = np.empty(0, np.bool_)
         self._earlier_energy = np.empty(0, np.float32)
         self.frames_seen = 0
 
     def push(self, samples: Floats) -> None:
         """Take the next samples, at the front end's rate."""
-        mfcc = self._front_end.mfcc
-        samples = np.concatenate([self._samples, samples]) if len(self._samples) else samples
-        cepstra, log_energy = self._front_end.analyze(samples)
-        self._samples = samples[len(cepstra) * mfcc.shift_samples :].copy()
-        if len(cepstra):
-            self._blocks.append((cepstra, log_energy, self.frames_seen + np.arange(len(cepstra))))
-            self.frames_seen += len(cepstra)
+        samples = np.concatenate([self._samples, samples]) if len(self._samples) else np.ascontiguousarray(samples)
+        cepstra, log_energy = self._front_ends.analyze(samples)
+        count, shift = len(cepstra), self._first.mfcc.shift_samples
+        self._samples = samples[count * shift :].copy()
+        if not count:
+            return
+        odds = self._detector.push(samples) if self._detector else np.zeros(count, np.float32)
+        revised = odds[:-count]
+        for block in reversed(self._blocks):
+            if not (overlap := min(len(revised), len(block.odds))):
+                break
+            block.odds[-overlap:], revised = revised[-overlap:], revised[:-overlap]
+        positions, peaks = self.frames_seen + np.arange(count), _core.measure_peaks(samples, shift, count)
+        self._blocks.append(_Held(cepstra, log_energy, positions, peaks, odds[-count:]))
+        self.frames_seen += count
 
     def unsettled(self) -> Speech:
         """The speech that `settle` has not yet returned, as it would be if the recording ended here."""
-        if not self._blocks:
-            return self._nothing()
-        return self._features(*self._classify())
+        return self._features(*self._classify()) if self._blocks else self._nothing()
 
     def settle(self) -> Speech:
         """Return the speech that later audio can no longer change, and forget what is no longer needed."""
         if not self._blocks:
             return self._nothing()
         speech, kept = self._classify()
-        _, log_energy, positions = self._blocks[0]
-        hold, context = max(self._front_end.reach, _SHORTEST_HOLD), len(self._context_speech)
+        (held,) = self._blocks
+        hold, context = max(self._front_ends.reach, _SHORTEST_HOLD), len(self._context_speech)
         order = np.flatnonzero(kept)
         ready = order[context:-hold]
         ready = ready[speech[ready]]
@@ -77,46 +97,48 @@ class SpeechExtractor:
 
         found = self._features(speech, kept) if len(ready) else self._nothing()
         settled = order[order < end]
-        self._earlier_energy = np.concatenate([self._earlier_energy, log_energy[settled[:-hold]]])[-_REMEMBERED_FRAMES:]
+        self._earlier_energy = np.append(self._earlier_energy, held.log_energy[settled[:-hold]])[-_REMEMBERED_FRAMES:]
         self._context_speech = speech[settled[-hold:]]
         # Recent silence stays, since a pause may yet end or the threshold fall.
-        still_needed = kept | (positions >= self.frames_seen - _SHORTEST_HOLD)
+        still_needed = kept | (held.positions >= self.frames_seen - _SHORTEST_HOLD)
         rows = np.concatenate([settled[-hold:], end + np.flatnonzero(still_needed[end:])])
-        self._blocks = [(self._blocks[0][0][rows], log_energy[rows], positions[rows])]
+        self._blocks = [_Held._make(array[rows] for array in held)]
         return found.select(slice(len(ready)))
 
     def _classify(self) -> tuple[Flags, Flags]:
-        """Which held frames are speech, and which are speech or a pause within it."""
+        """Which held frames are speech, and which count towards their compensation and deltas."""
         if len(self._blocks) > 1:
-            cepstra, log_energy, positions = map(np.concatenate, zip(*self._blocks, strict=True))
-            self._blocks = [(cepstra, log_energy, positions)]
-        cepstra, log_energy, positions = self._blocks[0]
+            self._blocks = [_Held(*map(np.concatenate, zip(*self._blocks, strict=True)))]
+        cepstra, log_energy, positions, _, odds = self._blocks[0]
         context = len(self._context_speech)
-        speech = log_energy > silence.speech_threshold(np.concatenate([self._earlier_energy, log_energy]))
-        if not silence.varies_like_speech(cepstra[speech], log_energy[speech], self._front_end.num_filters):
-            speech[:] = False
+        if self._detector:
+            speech = vad.confident_runs(odds)
+            if self._first.vad == "both":
+                around = log_energy[vad.with_pauses(speech, positions)]
+                speech &= log_energy > vad.speech_threshold(np.append(self._earlier_energy, around))
+        else:
+            speech = log_energy > vad.speech_threshold(np.append(self._earlier_energy, log_energy))
+            speech &= vad.varies_like_speech(cepstra[speech], log_energy[speech], self._first.num_filters)
         speech[:context] = self._context_speech
-        kept = silence.with_pauses(speech, positions) & (log_energy > silence.DIGITAL_SILENCE)
+        kept = speech.copy() if self._first.vad == "trained" else vad.with_pauses(speech, positions)
+        kept &= log_energy > vad.DIGITAL_SILENCE
         kept[:context] = True
-        return speech, kept
+        return speech & kept, kept
 
     def _features(self, speech: Flags, kept: Flags) -> Speech:
-        cepstra, _, positions = self._blocks[0]
-        wanted = speech.copy()
+        (held,), wanted = self._blocks, speech.copy()
         wanted[: len(self._context_speech)] = False
         if not wanted.any():
             return self._nothing()
-        frames = self._front_end.complete(cepstra[kept], speech[kept])
-        return Speech(frames[wanted[kept]], positions[wanted], cepstra[wanted])
+        frames = self._front_ends.complete(held.cepstra[kept], speech[kept])
+        return Speech(frames[wanted[kept]], held.positions[wanted], held.cepstra[wanted], held.peaks[wanted])
 
     def _nothing(self) -> Speech:
-        frames, cepstra = (
-            np.empty((0, width), np.float32) for width in (self._front_end.dims, self._front_end.raw_dims)
-        )
-        return Speech(frames, np.empty(0, np.int64), cepstra)
+        frames = np.empty((0, self._front_ends.dims), np.float32)
+        return Speech(frames, np.empty(0, np.int64), frames, frames)
 
 
-def extract_speech(front_end: FrontEnd, blocks: Iterable[Floats]) -> Iterator[Speech]:
+def extract_speech(front_end: FrontEnd | FrontEnds, blocks: Iterable[Floats]) -> Iterator[Speech]:
     """Yield a recording's speech in pieces of bounded size: usually one, and none if there is no speech."""
     extractor = SpeechExtractor(front_end)
     next_piece = PIECE_FRAMES

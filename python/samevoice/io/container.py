@@ -10,6 +10,7 @@ import math
 import os
 import re
 import zipfile
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -21,7 +22,8 @@ from samevoice.arrays import Arrays
 from samevoice.errors import SamevoiceError
 from samevoice.io.files import atomic_write, reading
 
-FORMAT_VERSION = 1
+Migrations = Sequence[Callable[[dict[str, Any], Arrays], tuple[dict[str, Any], Arrays]]]
+"""For one kind of file, the step up from each earlier format version. So the current version is their number plus 1."""
 
 _HEADER = "header.json"
 _SIGNATURE = re.compile(rb"PK\x03\x04.{26}header\.json", re.DOTALL)
@@ -33,13 +35,13 @@ _NPY_HEADER = re.compile(
     re.DOTALL,
 )
 # What zipfile, json and NumPy raise between them when bytes have been changed.
-_DAMAGE = (zipfile.BadZipFile, EOFError, KeyError, OSError, OverflowError, RuntimeError, TypeError, ValueError)
+_DAMAGE = (zipfile.BadZipFile, EOFError, LookupError, OSError, OverflowError, RuntimeError, TypeError, ValueError)
 
 
-def write_container(path: str | os.PathLike[str], kind: str, header: dict[str, Any], arrays: Arrays) -> None:
+def write_container(path: str | os.PathLike[str], kind: str, header: dict[str, Any], arrays: Arrays, migrations: Migrations = ()) -> None:
     """Write a file that only its owner can read. The same content gives the same bytes."""
     names = sorted(arrays)
-    envelope = {"samevoice": kind, "version": FORMAT_VERSION, "header": header, "arrays": names}
+    envelope = {"samevoice": kind, "version": len(migrations) + 1, "header": header, "arrays": names}
     content = io.BytesIO()
     with zipfile.ZipFile(content, "w") as archive:
         archive.writestr(_member(_HEADER), json.dumps(envelope, indent=1, sort_keys=True))
@@ -51,8 +53,8 @@ def write_container(path: str | os.PathLike[str], kind: str, header: dict[str, A
         file.write(content.getbuffer())
 
 
-def read_container(path: str | os.PathLike[str], kind: str) -> tuple[dict[str, Any], Arrays]:
-    """Return the header and the (read-only) arrays of a file of this kind."""
+def read_container(path: str | os.PathLike[str], kind: str, migrations: Migrations = ()) -> tuple[dict[str, Any], Arrays]:
+    """Return the header and the (read-only) arrays of a file of this kind, in its current version."""
     with reading(path), Path(path).open("rb") as file:
         start = file.read(_SIGNATURE_BYTES)
         if not _SIGNATURE.match(start):
@@ -64,9 +66,12 @@ def read_container(path: str | os.PathLike[str], kind: str) -> tuple[dict[str, A
             with zipfile.ZipFile(source) as archive:
                 _check_sizes(archive.infolist(), size, path)
                 envelope = json.loads(archive.read(_HEADER))
-                _check_envelope(envelope, kind, path)
+                _check_envelope(envelope, kind, len(migrations) + 1, path)
                 arrays = {name: _decode(archive.read(f"{name}.npy")) for name in envelope["arrays"]}
-                return dict(envelope["header"]), arrays
+            header = dict(envelope["header"])
+            for migrate in migrations[envelope["version"] - 1 :]:
+                header, arrays = migrate(header, arrays)
+            return header, arrays
         except SamevoiceError:
             raise
         except _DAMAGE as error:
@@ -101,19 +106,20 @@ def _check_sizes(members: list[zipfile.ZipInfo], size: int, path: object) -> Non
         )
 
 
-def _check_envelope(envelope: Any, kind: str, path: object) -> None:
+def _check_envelope(envelope: Any, kind: str, newest: int, path: object) -> None:
     if "samevoice" not in envelope:
         raise SamevoiceError(f"{path}: is not a samevoice file; name a {kind} that samevoice saved")
-    if envelope["version"] > FORMAT_VERSION:
-        raise SamevoiceError(
-            f"{path}: has format version {envelope['version']}, newer than the {FORMAT_VERSION} "
-            "that this release reads; upgrade samevoice"
-        )
     # A name that is listed many times would be read many times.
-    if not str(envelope["samevoice"]).isidentifier() or len(set(envelope["arrays"])) < len(envelope["arrays"]):
+    is_repeated = len(set(envelope["arrays"])) < len(envelope["arrays"])
+    if not str(envelope["samevoice"]).isidentifier() or is_repeated or envelope["version"] < 1:
         raise ValueError("not a header that we wrote")
     if envelope["samevoice"] != kind:
         raise SamevoiceError(f"{path}: is a {envelope['samevoice']}, not a {kind}; name a {kind} file")
+    if envelope["version"] > newest:
+        raise SamevoiceError(
+            f"{path}: has format version {envelope['version']}, newer than the {newest} "
+            "that this release reads; upgrade samevoice"
+        )
 
 
 def _decode(content: bytes) -> NDArray[Any]:

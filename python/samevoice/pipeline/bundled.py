@@ -1,28 +1,24 @@
-"""The systems that come with the package, and the choice between them."""
+"""The systems that come with the package, and the choice among them."""
 
 import os
-from collections.abc import Iterable, Sequence
-from functools import cache
+from collections.abc import Callable, Sequence
+from functools import cache, partial
 from pathlib import Path
 from typing import Unpack
 
 from samevoice.errors import SamevoiceError
-from samevoice.features.bandwidth import BandMeter
-from samevoice.io.audio.audio import AudioSource, Recording, as_recording
+from samevoice.features.quality import BandMeter
+from samevoice.io.audio.audio import AudioSource
+from samevoice.io.audio.recording import Recording
 from samevoice.pipeline.model.recipe import recipe_names
-from samevoice.pipeline.model.storage import load_system
+from samevoice.pipeline.model.storage import BUNDLED, GENERAL, TELEPHONE, WIDEBAND, load_bundled, load_system
 from samevoice.pipeline.model.voiceprint import Voiceprint, VoiceprintSource, as_voiceprint
 from samevoice.pipeline.options import DecisionOptions
 from samevoice.pipeline.scoring import identify as identification
-from samevoice.pipeline.scoring.decision import Result, Rule
-from samevoice.pipeline.scoring.identify import Identification, People
+from samevoice.pipeline.scoring.decision import Result
 from samevoice.pipeline.scoring.track import Track
-from samevoice.pipeline.speech_reader import hear_each
-from samevoice.pipeline.system import System, as_recordings
+from samevoice.pipeline.system import Phrases, System, as_recordings
 
-TELEPHONE, WIDEBAND = "telephone-1", "wideband-1"
-BUNDLED = (TELEPHONE, WIDEBAND)
-_FOLDER = Path(__file__).parents[1] / "systems"
 _WIDEBAND_RATE = 16000
 
 
@@ -32,84 +28,79 @@ def load(source: str | os.PathLike[str]) -> System:
         return _bundled(source)
     if not Path(source).exists():
         cause = "is a recipe, which needs training" if source in recipe_names() else "no such file"
-        raise SamevoiceError(f"{source}: {cause}; name a saved system, {TELEPHONE} or {WIDEBAND}")
+        raise SamevoiceError(f"{source}: {cause}; name a saved system, or one of {', '.join(BUNDLED)}")
     return System(load_system(source, os.fspath(source)))
 
 
-def compare(
-    first: AudioSource, second: AudioSource, *, two_speaker: bool = False, **options: Unpack[DecisionOptions]
-) -> Result:
+def compare(first: AudioSource, second: Phrases, *, two_speaker: bool = False, **options: Unpack[DecisionOptions]) -> Result:
     """Are these the same person? The first recording is the enrollment."""
-    recordings = as_recording(first), as_recording(second)
-    return system_for(recordings).compare(*recordings, two_speaker=two_speaker, **options)
+    return load(GENERAL).compare(first, second, two_speaker=two_speaker, **options)
 
 
-def enroll(audio: AudioSource | Iterable[AudioSource]) -> Voiceprint:
-    """Make a voiceprint for the telephone system and, from the recordings that suit it, for the wideband one."""
+def enroll(audio: Phrases, *, add_to: VoiceprintSource | None = None, force: bool = False) -> Voiceprint:
+    """Make a voiceprint from recordings of one person, or add them to that person's. See `System.enroll`."""
+    if add_to is None or not _is_from_an_earlier_system(person := as_voiceprint(add_to)):
+        return load(GENERAL).enroll(audio, add_to=None if add_to is None else person, force=force)
     recordings = as_recordings(audio)
-    entries = dict(_bundled(TELEPHONE).enroll(recordings).entries)
-    if wide := list(filter(_is_wideband, recordings)):
-        entries |= _bundled(WIDEBAND).enroll(wide).entries
-    return Voiceprint(entries)
+    person = load(TELEPHONE).enroll(recordings, add_to=person, force=force) if person.suits(load_bundled(TELEPHONE)) else person
+    if person.suits(load_bundled(WIDEBAND)):
+        wide = [each for each in recordings if _is_wideband([each]) or not person.suits(load_bundled(TELEPHONE))]
+        person = load(WIDEBAND).enroll(wide, add_to=person, force=force) if wide else person
+    return person
 
 
 def verify(
-    person: VoiceprintSource, audio: AudioSource, *, two_speaker: bool = False, **options: Unpack[DecisionOptions]
+    person: VoiceprintSource, audio: Phrases, *, two_speaker: bool = False, **options: Unpack[DecisionOptions]
 ) -> Result:
-    """Is this the enrolled person? With `two_speaker`, they may be one of two people."""
-    person, recording = as_voiceprint(person), as_recording(audio)
-    return system_for([recording], person).verify(person, recording, two_speaker=two_speaker, **options)
+    """Is this the enrolled person? Several phrases are pooled. With `two_speaker`, they may be one of two people."""
+    person, phrases = as_voiceprint(person), as_recordings(audio)
+    system = load(_choose(partial(_is_wideband, phrases), person))
+    return system.verify(person, phrases, two_speaker=two_speaker, **options)
 
 
 def track(person: VoiceprintSource, audio: AudioSource, **options: Unpack[DecisionOptions]) -> Track:
     """When does the enrolled person speak, among any number of others?"""
-    person, recording = as_voiceprint(person), as_recording(audio)
-    return system_for([recording], person).track(person, recording, **options)
+    person, recordings = as_voiceprint(person), as_recordings([audio])
+    return load(_choose(partial(_is_wideband, recordings), person)).track(person, *recordings, **options)
 
 
 def identify(
-    people: People, audio: AudioSource, *, two_speaker: bool = False, **options: Unpack[DecisionOptions]
-) -> Identification:
+    people: identification.People, audio: Phrases, *, two_speaker: bool = False, **options: Unpack[DecisionOptions]
+) -> identification.Identification:
     """Which of these people is it, if any? Each is judged by the system that suits their voiceprint."""
-    rule, recording, known = Rule(options), as_recording(audio), identification.as_people(people)
-    is_wide, candidates = _is_wideband(recording), []
-    for group in identification.in_groups(known):
-        chosen = {name: _choose(is_wide, person) for name, person in group.items()}
-        for system in dict.fromkeys(chosen.values()):
-            own = {name: person for name, person in group.items() if chosen[name] is system}
-            hearings = hear_each(recording, system.recipe.front_end)
-            method = system._parts.method(options, two_speaker)
-            candidates += identification.judge(system._parts, method, rule, own, hearings, len(known))
-    return identification.conclude(candidates)
+    phrases = as_recordings(audio)
+    choose = partial(_choose, cache(partial(_is_wideband, phrases)))
+    return identification.identify(lambda person: load_bundled(choose(person)), people, phrases, two_speaker, options)
 
 
-def system_for(recordings: Sequence[Recording], person: Voiceprint | None = None) -> System:
-    """The wideband system if all the speech reaches above the telephone band, else the telephone system."""
-    return _choose(all(map(_is_wideband, recordings)), person)
+def _is_from_an_earlier_system(person: Voiceprint) -> bool:
+    return not person.suits(load_bundled(GENERAL)) and any(person.suits(load_bundled(name)) for name in BUNDLED)
 
 
-def _choose(is_wide: bool, person: Voiceprint | None) -> System:
-    if person is None:
-        return _bundled(WIDEBAND if is_wide else TELEPHONE)
-    entry = person.entries.get(_bundled(WIDEBAND).fingerprint) if is_wide else None
+def _choose(is_wide: Callable[[], bool], person: Voiceprint) -> str:
+    """A voiceprint that `general-2` did not make goes to the one of the two earlier systems that suits the audio."""
+    if not _is_from_an_earlier_system(person):
+        return GENERAL
+    if not person.suits(load_bundled(TELEPHONE)):
+        return WIDEBAND
+    entry = person.entries.get(load_bundled(WIDEBAND).branches[0].fingerprint)
     # Much more speech outweighs a wider band.
-    has_enough = entry and entry.speech_seconds >= min(person.speech_seconds / 4, 10)
-    return _bundled(WIDEBAND if has_enough else TELEPHONE)
+    has_enough = entry and entry.quality.speech_seconds >= min(person.speech_seconds / 4, 10)
+    return WIDEBAND if has_enough and is_wide() else TELEPHONE
 
 
-def _is_wideband(recording: Recording) -> bool:
-    if recording.rate < _WIDEBAND_RATE:
-        return False
-    meters = []
-    for voice in recording.distinct_channels():
-        meters.append(BandMeter(_WIDEBAND_RATE))
-        for block in voice.blocks(_WIDEBAND_RATE):
-            meters[-1].push(block)
-            if meters[-1].is_settled:
+def _is_wideband(recordings: Sequence[Recording]) -> bool:
+    for channel in (channel for recording in recordings for channel in recording.distinct_channels()):
+        meter = BandMeter(_WIDEBAND_RATE)
+        for block in channel.blocks(_WIDEBAND_RATE):
+            meter.push(block)
+            if meter.is_settled:
                 break
-    return not any(meter.is_narrow for meter in meters)
+        if channel.rate < _WIDEBAND_RATE or meter.is_narrow:
+            return False
+    return True
 
 
 @cache
 def _bundled(name: str) -> System:
-    return System(load_system(_FOLDER / f"{name}.system", name))
+    return System(load_bundled(name))

@@ -8,7 +8,8 @@ from samevoice import __version__, _core
 from samevoice.io.audio.audio import AUDIO_FILE, AudioFile
 from samevoice.io.container import stored_kind
 from samevoice.io.datasets.dataset import Dataset
-from samevoice.pipeline.bundled import BUNDLED, load
+from samevoice.pipeline.bundled import load
+from samevoice.pipeline.model.storage import BUNDLED
 from samevoice.pipeline.model.recipe import Recipe, recipe_names
 from samevoice.pipeline.model.voiceprint import Voiceprint
 
@@ -48,11 +49,12 @@ def _data_set(data: Dataset) -> dict[str, Any]:
 
 def _voiceprint(person: Voiceprint) -> dict[str, Any]:
     return {
-        "systems": {
+        "systems": person.systems,
+        "branches": {
             key: {
                 "recipe": entry.system,
                 "recordings": entry.recordings,
-                "speech_seconds": round(entry.speech_seconds, 2),
+                "speech_seconds": round(entry.quality.speech_seconds, 2),
             }
             for key, entry in person.entries.items()
         }

@@ -1,4 +1,4 @@
-"""From a recording to its speech: channels, sample rate, the front end and the feature cache."""
+"""From a recording to its speech: channels, sample rate, the front ends and the feature cache."""
 
 import hashlib
 from collections.abc import Callable, Iterator, Sequence
@@ -9,12 +9,12 @@ import msgspec
 import numpy as np
 
 from samevoice.arrays import Floats
-from samevoice.errors import NoSpeechError, SamevoiceError
-from samevoice.features import FrontEnd, Speech, extract_speech
-from samevoice.features.flaws import FlawMeter, Flaws
-from samevoice.features.speech import PIECE_FRAMES
+from samevoice.errors import MachineError, NoSpeechError, SamevoiceError
+from samevoice.features.front_end import FrontEnd, FrontEnds
+from samevoice.features.quality import band_meter
+from samevoice.features.speech import PIECE_FRAMES, Speech, extract_speech
 from samevoice.io.audio.recording import Recording
-from samevoice.io.files import atomic_write, reading
+from samevoice.io.files import atomic_write
 from samevoice.pipeline import cancellation
 
 if TYPE_CHECKING:
@@ -23,105 +23,120 @@ if TYPE_CHECKING:
 Sound: TypeAlias = "Recording | StoredFeatures"
 Outcome = TypeVar("Outcome")
 
-_CACHE_VERSION = 1
+_CACHE_VERSION = 2
 """Raise it when the same audio and settings come to give other features."""
+_TELEPHONE_RATE = 8000
 
 
-class Hearing:
-    """One voice through one front end. Iterating yields its speech in pieces of bounded size."""
+class SpeechReader:
+    """One channel of some phrases, which is usually one recording. Iterating yields its speech in bounded pieces."""
 
-    def __init__(self, voice: Sound, front_end: FrontEnd, cache: Path | None = None) -> None:
-        self.voice, self._front_end, self._cache = voice, front_end, cache
-        self.name = voice.name
-        self.channel = voice.channel if isinstance(voice, Recording) else None
-        self.flaws = Flaws()
+    def __init__(self, phrases: Sequence[Sound], front_ends: FrontEnds, cache: Path | None = None) -> None:
+        self.sound, self._phrases, self._front_ends, self._cache = phrases[0], phrases, front_ends, cache
+        self.name = " + ".join(phrase.name for phrase in phrases)
+        self.channel = self.sound.channel if isinstance(self.sound, Recording) and len(phrases) == 1 else None
+        self.is_narrow = False
         """Known after the last piece."""
 
     def __iter__(self) -> Iterator[Speech]:
         found = False
-        for piece in self._pieces():
+        for piece in self.pieces():
             found = True
             yield piece
         if not found:
             raise NoSpeechError(f"{self.name}: holds no speech; give a recording of someone talking")
 
-    def _pieces(self) -> Iterator[Speech]:
-        if not isinstance(self.voice, Recording):
-            return self._stored(self.voice.read())
-        if self._cache is None or (identity := self.voice.identity()) is None:
-            return self._extract(self.voice)
-        key = hashlib.sha256(msgspec.json.encode([_CACHE_VERSION, self._front_end, ascii(identity)])).hexdigest()
-        return self._cached(self.voice, self._cache / key[:2] / f"{key[2:32]}.features")
+    def pieces(self) -> Iterator[Speech]:
+        if not isinstance(self.sound, Recording):
+            return self._stored(self.sound.read())
+        if self._cache is None or (identity := self.sound.identity()) is None:
+            return self._extract()
+        key = hashlib.sha256(msgspec.json.encode([_CACHE_VERSION, self._front_ends.members, ascii(identity)])).hexdigest()
+        return self._cached(self._cache / key[:2] / f"{key[2:32]}.features")
 
-    def _extract(self, voice: Recording) -> Iterator[Speech]:
-        meter = FlawMeter(self._front_end)
+    def _extract(self) -> Iterator[Speech]:
+        front_end = self._front_ends.first
 
         def blocks() -> Iterator[Floats]:
-            for block in voice.blocks(self._front_end.sample_rate):
-                cancellation.check()
-                require_rate(self.name, voice.rate, self._front_end)
-                meter.push(block)
-                yield block
+            for phrase in self._phrases:
+                assert isinstance(phrase, Recording)
+                meter = band_meter(front_end)
+                for block in phrase.blocks(front_end.sample_rate):
+                    cancellation.check()
+                    require_rate(phrase.name, phrase.rate, front_end)
+                    if meter:
+                        meter.push(block)
+                    yield block
+                self.is_narrow |= bool(meter and meter.is_narrow)
 
-        yield from extract_speech(self._front_end, blocks())
-        self.flaws = meter.flaws
+        return extract_speech(self._front_ends, blocks())
 
-    def _cached(self, voice: Recording, path: Path) -> Iterator[Speech]:
-        """The file is a run of .npy arrays: three for each piece, then the flaws."""
-        if not path.exists():
-            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            with atomic_write(path, private=True) as output:
-                for piece in self._extract(voice):
-                    for array in piece:
+    def _cached(self, path: Path) -> Iterator[Speech]:
+        """The file is a run of .npy arrays: those of each piece, then whether the band is narrow."""
+        try:
+            if not path.exists():
+                path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+                with atomic_write(path, private=True) as output:
+                    for array in (array for piece in self._extract() for array in piece):
                         np.save(output, array)
-                np.save(output, self.flaws)
-        with reading(path), path.open("rb") as file:
-            try:
+                    np.save(output, self.is_narrow)
+            with path.open("rb") as file:
                 while (first := np.load(file)).ndim == 2:
                     cancellation.check()
-                    yield Speech(first, np.load(file), np.load(file))
-            except (EOFError, ValueError) as error:
-                raise SamevoiceError(f"{path}: this cache file is damaged; delete it") from error
-            self.flaws = Flaws(*first.tolist())
+                    yield Speech(first, *(np.load(file) for _ in Speech._fields[1:]))
+                self.is_narrow = bool(first)
+        except SamevoiceError:
+            raise
+        except OSError as error:
+            raise MachineError(f"{path}: cannot use the cache ({error.strerror}); choose another --cache") from error
+        except (EOFError, ValueError) as error:
+            raise MachineError(f"{path}: this cache file is damaged; delete it") from error
 
     def _stored(self, frames: Floats) -> Iterator[Speech]:
         """Features from an archive are taken as finished: compensated, with deltas, and speech alone."""
-        if frames.shape[1] != self._front_end.dims:
+        if frames.shape[1] != self._front_ends.dims:
             raise SamevoiceError(
-                f"{self.name}: has {frames.shape[1]} dimensions, but the front end gives {self._front_end.dims}; "
+                f"{self.name}: has {frames.shape[1]} dimensions, but the front end gives {self._front_ends.dims}; "
                 "set num_ceps and delta_order to match"
             )
-        whole = Speech(frames, np.arange(len(frames)), frames)
+        whole = Speech(frames, np.arange(len(frames)), frames, np.zeros((len(frames), 4), np.float32))
         return (whole.select(slice(first, first + PIECE_FRAMES)) for first in range(0, len(frames), PIECE_FRAMES))
 
 
-def hear_each(sound: Sound, front_end: FrontEnd, cache: Path | None = None) -> list[Hearing]:
-    """One hearing for each different sound among the channels."""
-    voices: list[Sound] = list(sound.distinct_channels()) if isinstance(sound, Recording) else [sound]
-    return [Hearing(voice, front_end, cache) for voice in voices]
+def read_channels(sound: Sound, front_ends: FrontEnds, cache: Path | None = None) -> list[SpeechReader]:
+    """A reader for each different sound among the channels."""
+    channels: list[Sound] = list(sound.distinct_channels()) if isinstance(sound, Recording) else [sound]
+    return [SpeechReader([channel], front_ends, cache) for channel in channels]
 
 
-def hear_one(sound: Sound, front_end: FrontEnd, cache: Path | None = None) -> Hearing:
+def read_single_speaker(sound: Sound, front_ends: FrontEnds, cache: Path | None = None) -> SpeechReader:
     """For audio that must be one person's, as in enrollment and training."""
-    hearings = hear_each(sound, front_end, cache)
-    if len(hearings) == 1:
-        return hearings[0]
-    speaking = [hearing for hearing in hearings if next(hearing._pieces(), None) is not None]
+    readers = read_channels(sound, front_ends, cache)
+    if len(readers) == 1:
+        return readers[0]
+    speaking = [reader for reader in readers if next(reader.pieces(), None) is not None]
     if len(speaking) > 1:
-        channels = " and ".join(str(hearing.channel) for hearing in speaking)
+        channels = " and ".join(str(reader.channel) for reader in speaking)
         raise SamevoiceError(
             f"{sound.name}: channels {channels} hold different speech; choose the speaker's channel "
             "(--channel, Audio.read(channel=...) or a data set's channel column)"
         )
-    return (speaking or hearings)[0]
+    return (speaking or readers)[0]
 
 
-def each_with_speech(listen: Callable[[Hearing], Outcome], channels: Sequence[Hearing]) -> list[Outcome]:
+def read_test(phrases: Sequence[Recording], front_ends: FrontEnds) -> list[SpeechReader]:
+    """Several phrases are pooled as if said one after another, so that they share their channel compensation."""
+    if len(phrases) == 1:
+        return read_channels(phrases[0], front_ends)
+    return [SpeechReader([read_single_speaker(phrase, front_ends).sound for phrase in phrases], front_ends)]
+
+
+def each_with_speech(read: Callable[[SpeechReader], Outcome], readers: Sequence[SpeechReader]) -> list[Outcome]:
     """Go through each channel of a recording. One of them at least must hold speech."""
     outcomes, silence = [], None
-    for hearing in channels:
+    for reader in readers:
         try:
-            outcomes.append(listen(hearing))
+            outcomes.append(read(reader))
         except NoSpeechError as error:
             silence = error
     if silence and not outcomes:
@@ -130,9 +145,8 @@ def each_with_speech(listen: Callable[[Hearing], Outcome], channels: Sequence[He
 
 
 def require_rate(name: str, rate: int, front_end: FrontEnd) -> None:
-    """Refuse audio that lacks part of the band that the front end listens to."""
-    if rate / 2 < front_end.high_hz:
-        cure = "use the system telephone-1, or a telephone recipe" if rate >= 8000 else "record it again"
-        raise SamevoiceError(
-            f"{name}: is sampled at {rate} Hz, but the system needs {front_end.sample_rate} Hz; {cure}"
-        )
+    """Refuse audio that lacks part of the band that the front end needs."""
+    if rate < min(2 * front_end.high_hz, _TELEPHONE_RATE if front_end.any_band else np.inf):
+        needed = _TELEPHONE_RATE if front_end.any_band else front_end.sample_rate
+        cure = "use the system general-2, or a telephone recipe" if rate >= _TELEPHONE_RATE else "record it again"
+        raise SamevoiceError(f"{name}: is sampled at {rate} Hz, but the system needs {needed} Hz; {cure}")

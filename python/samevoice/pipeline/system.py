@@ -6,116 +6,128 @@ Modules for data sets and long jobs are imported where they are used, since `com
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Self, Unpack, cast
+from weakref import WeakKeyDictionary
 
+import msgspec
 import numpy as np
 
 from samevoice import fmllr
 from samevoice.arrays import Floats
 from samevoice.errors import SamevoiceError
 from samevoice.gmm import Gmm
-from samevoice.io.audio.audio import AudioSource, Recording, as_recording
+from samevoice.io.audio.audio import AudioSource, as_recording
+from samevoice.io.audio.recording import Recording
 from samevoice.io.datasets.utterance import Sex
-from samevoice.pipeline.model import storage, voiceprint
+from samevoice.pipeline.model import storage
 from samevoice.pipeline.model.recipe import Recipe, RecipeSource
-from samevoice.pipeline.model.system_model import Parts
+from samevoice.pipeline.model.system_model import CalibrationKey, SystemModel
 from samevoice.pipeline.model.voiceprint import Voiceprint, VoiceprintSource, as_voiceprint
 from samevoice.pipeline.options import BatchOptions, DecisionOptions, JobOptions, job_options
-from samevoice.pipeline.scoring import identify as identification
-from samevoice.pipeline.scoring import track as tracking
-from samevoice.pipeline.scoring.candidates import Panel
-from samevoice.pipeline.scoring.decision import Result, Rule, decide
+from samevoice.pipeline.scoring import enrollment, identify, recording, track
+from samevoice.pipeline.scoring.candidates import Candidates
+from samevoice.pipeline.scoring.decision import DecisionRule, Result
 from samevoice.pipeline.scoring.identify import Identification, People
-from samevoice.pipeline.scoring.recording import hear, match
 from samevoice.pipeline.scoring.stream import Stream
-from samevoice.pipeline.speech_reader import hear_each, hear_one
+from samevoice.pipeline.scoring.track import Segment, Track
+from samevoice.pipeline.speech_reader import read_channels, read_single_speaker, read_test
 
 if TYPE_CHECKING:
     from samevoice.io.datasets.dataset import DatasetSource
     from samevoice.io.lists.scores import Scores
     from samevoice.pipeline.batch.plan import TrialsSource
 
+Phrases = AudioSource | Iterable[AudioSource]
+"""One recording or several."""
+
 
 class System:
     """Immutable, and safe to use from several threads. Made by `load` or `train`."""
 
-    def __init__(self, parts: Parts) -> None:
-        self._parts = parts
+    def __init__(self, model: SystemModel) -> None:
+        self._model = model
+        self._prepared: WeakKeyDictionary[Voiceprint, Candidates] = WeakKeyDictionary()
 
     @property
     def name(self) -> str:
-        return self._parts.name
+        return self._model.name
 
     @property
     def recipe(self) -> Recipe:
-        return self._parts.recipe
+        return self._model.recipe
 
     @property
     def fingerprint(self) -> str:
         """Systems with the same fingerprint can use each other's voiceprints."""
-        return self._parts.fingerprint
+        return self._model.fingerprint
+
+    @property
+    def digest(self) -> str:
+        """Systems with the same digest give the same results."""
+        return self._model.digest
 
     @property
     def transforms(self) -> Mapping[str, fmllr.Transform]:
-        return {name: adaptation.transform for name, adaptation in self._parts.transforms.items()}
+        return {name: selectable.transform for name, selectable in self._model.transforms.items()}
 
     @property
     def ubm(self) -> Gmm | None:
         """The first branch's UBM, unless that is rotated or one of several."""
-        return self._parts.branches[0].scorer.ubm
+        return self._model.branches[0].scorer.ubm
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        storage.save_system(self._parts, path)
+        storage.save_system(self._model, path)
 
-    def enroll(self, audio: AudioSource | Iterable[AudioSource], *, sex: Sex | None = None) -> Voiceprint:
-        """Make a voiceprint from one or more recordings of one person. `sex` picks among UBMs for each sex."""
-        hearings = (hear_one(recording, self._parts.front_end) for recording in as_recordings(audio))
-        return voiceprint.enroll(self._parts, hearings, sex)
+    def enroll(
+        self, audio: Phrases, *, sex: Sex | None = None, add_to: VoiceprintSource | None = None, force: bool = False
+    ) -> Voiceprint:
+        """Make a voiceprint from one or more recordings of one person.
+
+        A calibrated system refuses clipping, too little speech and a second voice, or leaves them out with a warning.
+
+        Args:
+            sex: picks among UBMs for each sex.
+            add_to: a voiceprint of the same person, which the result includes.
+            force: keep all the speech, and refuse none.
+        """
+        readers = [read_single_speaker(each, self._model.front_ends) for each in as_recordings(audio)]
+        return enrollment.enroll(self._model, readers, sex, None if add_to is None else as_voiceprint(add_to), force)
 
     def verify(
-        self,
-        person: VoiceprintSource,
-        audio: AudioSource,
-        *,
-        two_speaker: bool = False,
-        **options: Unpack[DecisionOptions],
+        self, person: VoiceprintSource, audio: Phrases, *, two_speaker: bool = False, **options: Unpack[DecisionOptions]
     ) -> Result:
-        """Is this the enrolled person? With `two_speaker`, they may be one of two people."""
-        rule, method = Rule(options), self._parts.method(options, two_speaker)
-        panel = Panel(self._parts, [as_voiceprint(person)], method.task)
-        heard = hear(panel, method.transform, hear_each(as_recording(audio), self._parts.front_end))
-        return decide(panel, match(panel, [heard], [None])[0], rule)[0]
+        """Is this the enrolled person? Several phrases are pooled. With `two_speaker`, they may be one of two people."""
+        rule, (key, transform) = DecisionRule(options), self._model.scoring_options(options, two_speaker)
+        candidates = self._candidates(person, key)
+        channels = recording.accumulate(candidates, transform, read_test(as_recordings(audio), self._model.front_ends))
+        return rule.result(candidates, *recording.match(candidates, [channels]))
 
     def compare(
-        self, first: AudioSource, second: AudioSource, *, two_speaker: bool = False, **options: Unpack[DecisionOptions]
+        self, first: AudioSource, second: Phrases, *, two_speaker: bool = False, **options: Unpack[DecisionOptions]
     ) -> Result:
-        """Are these the same person? The first recording is the enrollment."""
-        return self.verify(self.enroll(first), second, two_speaker=two_speaker, **options)
+        """Are these the same person? The first recording is the enrollment. If it is flawed, nobody can tell."""
+        reader = read_single_speaker(as_recording(first), self._model.front_ends)
+        return self.verify(enrollment.enroll_recording(self._model, reader)[0], second, two_speaker=two_speaker, **options)
 
     def identify(
-        self, people: People, audio: AudioSource, *, two_speaker: bool = False, **options: Unpack[DecisionOptions]
+        self, people: People, audio: Phrases, *, two_speaker: bool = False, **options: Unpack[DecisionOptions]
     ) -> Identification:
         """Which of these people is it, if any? The false-accept rate is that of naming anyone for a stranger."""
-        rule, method = Rule(options), self._parts.method(options, two_speaker)
-        known, hearings = (identification.as_people(people), hear_each(as_recording(audio), self._parts.front_end))
-        candidates = []
-        for group in identification.in_groups(known):
-            candidates += identification.judge(self._parts, method, rule, group, hearings, len(known))
-        return identification.conclude(candidates)
+        return identify.identify(lambda _: self._model, people, as_recordings(audio), two_speaker, options)
 
-    def track(self, person: VoiceprintSource, audio: AudioSource, **options: Unpack[DecisionOptions]) -> tracking.Track:
+    def track(self, person: VoiceprintSource, audio: AudioSource, **options: Unpack[DecisionOptions]) -> Track:
         """When does the enrolled person speak, among any number of others?"""
-        rule, method = Rule(options), self._parts.method(options)
-        panel = Panel(self._parts, [as_voiceprint(person)], method.task)
-        return tracking.track(panel, method.transform, rule, hear_each(as_recording(audio), self._parts.front_end))
+        rule, (key, transform) = DecisionRule(options), self._model.scoring_options(options)
+        readers = read_channels(as_recording(audio), self._model.front_ends)
+        return track.track(self._candidates(person, key), transform, rule, readers)
 
     def stream(self, person: VoiceprintSource, rate: int, **options: Unpack[DecisionOptions]) -> Stream:
         """Verify audio at this sample rate as it arrives."""
-        rule, method = Rule(options), self._parts.method(options)
-        return Stream(Panel(self._parts, [as_voiceprint(person)], method.task), method.transform, rule, rate)
+        rule, (key, transform) = DecisionRule(options), self._model.scoring_options(options)
+        return Stream(self._candidates(person, key), transform, rule, rate)
 
-    def speech_regions(self, audio: AudioSource) -> list[tracking.Segment]:
+    def speech_regions(self, audio: AudioSource) -> list[Segment]:
         """The start and end, in seconds, of each stretch that is taken as speech, on any channel."""
-        return tracking.speech_regions(hear_each(as_recording(audio), self._parts.front_end), self._parts.front_end)
+        return track.speech_regions(read_channels(as_recording(audio), self._model.front_ends), self._model.front_end)
 
     def score(
         self,
@@ -128,13 +140,12 @@ class System:
         **options: Unpack[BatchOptions],
     ) -> "Scores":
         """Score a trial list: by default the file `trials` among the tests or, without one, all pairs."""
-        from samevoice.pipeline.batch import score as batch
-        from samevoice.pipeline.batch.plan import plan
-        from samevoice.pipeline.jobs import job
+        from samevoice.pipeline.batch import plan, score
+        from samevoice.pipeline.jobs.job import Job
 
-        method = self._parts.method(options, two_speaker)
-        with job.Job(job_options(options)) as running:
-            return batch.score(self._parts, method, plan(running, enrollments, tests, trials), running, llr)
+        scoring = self._model.scoring_options(options, two_speaker)
+        with Job(job_options(options)) as job:
+            return score.score(self._model, scoring, plan.plan(job, enrollments, tests, trials), job, llr)
 
     def calibrate(
         self,
@@ -147,13 +158,12 @@ class System:
     ) -> Self:
         """Return the system with likelihood ratios and decisions, learned from trials like those it will meet."""
         from samevoice.pipeline.batch.plan import plan
-        from samevoice.pipeline.jobs import job
-        from samevoice.pipeline.training import adapt as refinement
+        from samevoice.pipeline.jobs.job import Job
+        from samevoice.pipeline.training.calibrate import calibrate
 
-        method = self._parts.method(options, two_speaker)
-        with job.Job(job_options(options)) as running:
-            work = plan(running, enrollments, tests, trials)
-            return type(self)(refinement.calibrate(self._parts, method, work, running))
+        scoring = self._model.scoring_options(options, two_speaker)
+        with Job(job_options(options)) as job:
+            return type(self)(calibrate(self._model, scoring, plan(job, enrollments, tests, trials), job))
 
     def adapt(
         self,
@@ -165,55 +175,67 @@ class System:
         **options: Unpack[JobOptions],
     ) -> Self:
         """Return the system with an fMLLR transform from this kind of speech to the `reference` kind."""
-        from samevoice.pipeline.jobs import job
-        from samevoice.pipeline.training import adapt as refinement
+        from samevoice.pipeline.jobs.job import Job
+        from samevoice.pipeline.training.adapt import adapt
 
-        with job.Job(options) as running:
-            return type(self)(refinement.adapt(self._parts, name, data, reference, kind, running))
+        with Job(options) as job:
+            return type(self)(adapt(self._model, name, data, reference, kind, job))
 
     def with_transform(self, name: str, source: "fmllr.Transform | System") -> Self:
         """Return the system with this transform, or with the one of this name in another system."""
-        from samevoice.pipeline.training import adapt as refinement
+        from samevoice.pipeline.training.adapt import by_likelihood, with_transform
 
-        if isinstance(source, System):
-            if source.recipe.front_end != self.recipe.front_end:
-                raise SamevoiceError(f"{source.name}: has another front end than {self.name}; run adapt on the data")
-            if name not in source.transforms:
-                raise SamevoiceError(f"{source.name}: has no transform {name!r}; `samevoice info` lists its own")
-            adaptation = source._parts.transforms[name]
-        else:
-            adaptation = refinement.with_usual_rival(self._parts, source)
-        return type(self)(refinement.with_adaptation(self._parts, name, adaptation))
+        if not isinstance(source, System):
+            return type(self)(with_transform(self._model, name, by_likelihood(self._model, source)))
+        if msgspec.structs.replace(source.recipe.front_end, vad=self.recipe.front_end.vad) != self.recipe.front_end:
+            raise SamevoiceError(f"{source.name}: has another front end than {self.name}; run adapt on the data")
+        if name not in source.transforms:
+            raise SamevoiceError(f"{source.name}: has no transform {name!r}; `samevoice info` lists its own")
+        return type(self)(with_transform(self._model, name, source._model.transforms[name]))
 
     def embed(self, data: "DatasetSource", **options: Unpack[JobOptions]) -> Iterator[tuple[str, Floats]]:
         """Yield each utterance's id and its embedding, such as an i-vector."""
         from samevoice.pipeline.batch import export
 
-        return export.embeddings(self._parts, data, options)
+        return export.embeddings(self._model, data, options)
 
     def describe(self) -> dict[str, Any]:
         """What `samevoice info` shows, as plain values."""
-        parts, cohort = self._parts, self._parts.branches[0].cohort
+        model, cohort = self._model, self._model.branches[0].cohort
         return {
-            "name": parts.name,
-            "fingerprint": parts.fingerprint,
-            "sample_rate": parts.front_end.sample_rate,
-            "speakers": {role: len(names) for role, names in parts.speakers.items()},
+            "name": model.name,
+            "fingerprint": model.fingerprint,
+            "digest": model.digest,
+            "sample_rate": model.front_end.sample_rate,
+            "speakers": {role: len(names) for role, names in model.speakers.items()},
             "cohort_recordings": len(cohort.lengths) if cohort else 0,
-            "handsets": list(parts.handsets),
+            "handsets": list(model.handsets),
             "transforms": {name: {"gain": round(transform.gain, 4)} for name, transform in self.transforms.items()},
             "calibrations": {
-                "-".join(filter(None, [task.norm, task.backend, "two-speaker" * task.two_speaker])): {
+                "-".join(filter(None, [key.norm, key.backend, "two-speaker" * key.two_speaker])): {
                     "llr_bounds": np.round(calibration.bounds, 2).tolist()
                 }
-                for task, calibration in parts.calibrations.items()
+                for key, calibration in model.calibrations.items()
             },
-            "notes": list(parts.notes),
-            "recipe": parts.recipe.table(),
+            "notes": list(model.notes),
+            "recipe": model.recipe.table(),
         }
 
     def __repr__(self) -> str:
         return f"<System {self.name!r}: {self.fingerprint}>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self._model,)
+
+    def _candidates(self, source: VoiceprintSource, key: CalibrationKey) -> Candidates:
+        """A person's models are kept for as long as the caller keeps the voiceprint."""
+        person = as_voiceprint(source)
+        if (candidates := self._prepared.get(person)) is None or candidates.key != key:
+            candidates = self._prepared[person] = Candidates(self._model, [person], key)
+        return candidates
+
+    def _require_one_person(self, earlier: Voiceprint, added: Voiceprint) -> None:
+        enrollment.require_one_person(self._model, earlier, added, "what is added")
 
 
 def train(
@@ -235,17 +257,17 @@ def train(
         settings: changes to the recipe, such as {"num_components": 64}.
         ubm: a UBM for these features, such as Kaldi's, in place of training one.
     """
-    from samevoice.pipeline.jobs import job
-    from samevoice.pipeline.training import train as training
+    from samevoice.pipeline.jobs.job import Job
+    from samevoice.pipeline.training.train import train
 
     chosen = Recipe.load(recipe, settings)
-    with job.Job(options) as running:
-        return System(training.train(chosen, data, cohort, backend_data, ubm, running))
+    with Job(options) as job:
+        return System(train(chosen, data, cohort, backend_data, ubm, job))
 
 
-def as_recordings(audio: AudioSource | Iterable[AudioSource]) -> Sequence[Recording]:
-    is_one = isinstance(
-        audio, str | bytes | bytearray | memoryview | dict | os.PathLike | Recording | np.ndarray
-    ) or hasattr(audio, "read")
+def as_recordings(audio: Phrases) -> Sequence[Recording]:
+    is_one = isinstance(audio, str | bytes | bytearray | memoryview | dict | np.ndarray) or hasattr(audio, "read")
     sources = [audio] if is_one or not isinstance(audio, Iterable) else audio
-    return [as_recording(cast(AudioSource, source)) for source in sources]
+    if not (recordings := [as_recording(cast(AudioSource, source)) for source in sources]):
+        raise SamevoiceError("there must be at least one recording")
+    return recordings

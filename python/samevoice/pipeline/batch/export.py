@@ -3,88 +3,68 @@
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Unpack
+from typing import Any, Unpack
 
 import numpy as np
 
 from samevoice.arrays import Floats
 from samevoice.errors import SamevoiceError
-from samevoice.features import FrontEnd
+from samevoice.features.front_end import FrontEnds
 from samevoice.io.datasets.dataset import DatasetSource, Utterance
-from samevoice.pipeline.jobs.job import Job, attempt, shards
+from samevoice.pipeline.jobs.job import Job
 from samevoice.pipeline.model.recipe import Recipe, RecipeSource
-from samevoice.pipeline.model.system_model import Parts
+from samevoice.pipeline.model.system_model import SystemModel
 from samevoice.pipeline.options import JobOptions
-from samevoice.pipeline.scorers import Scorer
-from samevoice.pipeline.speech_reader import hear_one
+from samevoice.pipeline.scorers.embedding import EmbeddingScorer
+from samevoice.pipeline.speech_reader import read_single_speaker
 
-_Convert = Callable[[list[Floats]], Floats | list[Floats]]
-_FRAMES_AT_ONCE = 1 << 17
+_Shard = Sequence[tuple[tuple[Utterance], Floats]]
 
 
 def extract_features(
     data: DatasetSource, recipe: RecipeSource, **options: Unpack[JobOptions]
 ) -> Iterator[tuple[str, Floats]]:
     """Yield each utterance's id and the (frames, dims) features of its speech, by a recipe's front end."""
-    return _export(Recipe.load(recipe).front_end, list, np.concatenate, data, options, largest_shard=8)
+    return _export(Recipe.load(recipe).front_ends(), np.asarray, _features, data, options, largest_shard=8)
 
 
-def embeddings(parts: Parts, data: DatasetSource, options: JobOptions) -> Iterator[tuple[str, Floats]]:
-    """Those of the first branch that has any. A very long recording gives the mean of its pieces'."""
-    for scorer, _ in parts.branches:
-        if scorer.embed([parts.background.means[:1]]) is not None:
-            return _export(parts.front_end, partial(_embed, scorer), _mean, data, options)
-    raise SamevoiceError(f"{parts.name}: a GMM-UBM system has no embeddings; use a recipe such as wideband-ivector")
-
-
-def _embed(scorer: Scorer, pieces: list[Floats]) -> Floats:
-    return np.asarray(scorer.embed(pieces))
-
-
-def _mean(vectors: list[Floats]) -> Floats:
-    return np.asarray(np.mean(vectors, axis=0))
+def embeddings(model: SystemModel, data: DatasetSource, options: JobOptions) -> Iterator[tuple[str, Floats]]:
+    """Those of the first branch that has any."""
+    for branch in model.branches:
+        if isinstance(scorer := branch.scorer, EmbeddingScorer):
+            convert = partial(_statistics, scorer, model.front_ends.columns(branch.front_end))
+            return _export(model.front_ends, convert, partial(_embeddings, scorer), data, options)
+    raise SamevoiceError(f"{model.name}: a GMM-UBM system has no embeddings; use a recipe such as wideband-ivector")
 
 
 def _export(
-    front_end: FrontEnd,
-    convert: _Convert,
-    join: Callable[[list[Floats]], Floats],
+    front_ends: FrontEnds,
+    convert: Callable[[Floats], Floats],
+    finish: Callable[[_Shard], list[tuple[str, Floats]]],
     data: DatasetSource,
     options: JobOptions,
-    largest_shard: int = 128,
+    **sizes: Any,
 ) -> Iterator[tuple[str, Floats]]:
     with Job(options) as job:
         dataset = job.dataset(data)
-        groups = shards(job.readable(dataset, front_end, dataset.name), largest_shard)
-        task = partial(_export_shard, front_end, convert, job.cache, job.skip_bad)
-        for group, outcomes in zip(groups, job.map(task, groups, f"Reading {dataset.name}"), strict=True):
-            for utterance, outcome in zip(group, outcomes, strict=True):
-                if isinstance(outcome, SamevoiceError):
-                    job.leave_out(utterance.id, outcome)
-                else:
-                    yield utterance.id, join(outcome)
+        items = [(utterance,) for utterance in job.readable(dataset, front_ends.first, dataset.name)]
+        read = partial(_read, front_ends, convert, job.cache)
+        for shard in job.map_utterances(read, items, f"Reading {dataset.name}", finish, **sizes):
+            yield from shard
 
 
-def _export_shard(
-    front_end: FrontEnd, convert: _Convert, cache: Path | None, skip_bad: bool, utterances: Sequence[Utterance]
-) -> list[list[Floats] | SamevoiceError]:
-    """Pieces wait until there are enough of them to convert together."""
-    waiting: list[tuple[list[Floats], Floats]] = []
+def _read(front_ends: FrontEnds, convert: Callable[[Floats], Floats], cache: Path | None, utterance: Utterance) -> Floats:
+    return np.concatenate([convert(piece.frames) for piece in read_single_speaker(utterance.audio, front_ends, cache)])
 
-    def flush() -> None:
-        for (results, _), result in zip(waiting, convert([frames for _, frames in waiting]), strict=True):
-            results.append(result)
-        waiting.clear()
 
-    def listen(utterance: Utterance) -> list[Floats]:
-        results: list[Floats] = []
-        for piece in hear_one(utterance.audio, front_end, cache):
-            if sum(len(frames) for _, frames in waiting) >= _FRAMES_AT_ONCE:
-                flush()
-            waiting.append((results, piece.frames))
-        return results
+def _features(shard: _Shard) -> list[tuple[str, Floats]]:
+    return [(utterance.id, frames) for (utterance,), frames in shard]
 
-    outcomes = [attempt(listen, utterance, skip_bad) for utterance in utterances]
-    if waiting:
-        flush()
-    return outcomes
+
+def _statistics(scorer: EmbeddingScorer, columns: slice, frames: Floats) -> Floats:
+    return scorer.statistics(frames[:, columns], len(frames))
+
+
+def _embeddings(scorer: EmbeddingScorer, shard: _Shard) -> list[tuple[str, Floats]]:
+    vectors = scorer.embeddings(np.array([rows.sum(axis=0) for _, rows in shard])).vectors
+    return [(utterance.id, vector) for ((utterance,), _), vector in zip(shard, vectors, strict=True)]

@@ -1,6 +1,6 @@
 """Resuming an interrupted training.
 
-Training is a fixed sequence of passes over the data, each giving statistics. The journal keeps those, so a
+Training is a fixed sequence of passes over the data, each giving statistics. The checkpoint keeps those, so a
 second run replays the finished passes without reading the data, and arrives at the same model.
 """
 
@@ -19,7 +19,7 @@ from samevoice.io.datasets.dataset import Utterance
 from samevoice.sources import Additive, Total
 
 
-class Journal:
+class Checkpoint:
     """Keeps nothing without a cache, or if some audio cannot be known to be unchanged."""
 
     def __init__(self, cache: Path | None, settings: str = "", utterances: Iterable[Utterance] = ()) -> None:
@@ -41,7 +41,7 @@ class Journal:
         self._passes += 1
         path = self._folder / f"pass-{self._passes}"
         if path.exists():
-            header, arrays = read_container(path, "journal")
+            header, arrays = read_container(path, "checkpoint")
             kinds = {_name(kind): kind for kind in Additive.__subclasses__()}
             if header.get("kind") not in kinds:
                 raise SamevoiceError(f"{path}: this cache file is damaged; delete its folder")
@@ -50,7 +50,7 @@ class Journal:
         total = run()
         self._folder.mkdir(mode=0o700, exist_ok=True)
         arrays = {field.name: np.asarray(getattr(total, field.name)) for field in dataclasses.fields(total)}
-        write_container(path, "journal", {"kind": _name(type(total))}, arrays)
+        write_container(path, "checkpoint", {"kind": _name(type(total))}, arrays)
         return total
 
     def discard(self) -> None:

@@ -1,7 +1,6 @@
 """Where the parts of a long job run: on this machine's threads, or on a Dask cluster."""
 
 import threading
-import warnings
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
@@ -11,7 +10,7 @@ from typing import Any, Protocol, TypeVar
 from threadpoolctl import ThreadpoolController
 
 from samevoice import _core
-from samevoice.errors import MachineError, SamevoiceError, SamevoiceWarning
+from samevoice.errors import MachineError, SamevoiceError, warn
 from samevoice.pipeline import cancellation
 
 Item = TypeVar("Item")
@@ -133,8 +132,7 @@ class Cluster:
             raise CancelledError
         threads = sum(self._client.nthreads().values())
         if not threads and not self._is_waiting:
-            message = f"{self._address} has no workers; waiting for one, such as `dask worker {self._address}`"
-            warnings.warn(message, SamevoiceWarning, stacklevel=2)
+            warn(f"{self._address} has no workers; waiting for one, such as `dask worker {self._address}`")
         self._is_waiting = not threads
         return int(threads)
 

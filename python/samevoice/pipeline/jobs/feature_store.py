@@ -16,13 +16,13 @@ from numpy.typing import NDArray
 from samevoice import gmm
 from samevoice.arrays import Floats
 from samevoice.errors import SamevoiceError
-from samevoice.features import FrontEnd
+from samevoice.features.front_end import FrontEnds
 from samevoice.io.datasets.dataset import Dataset, Utterance
 from samevoice.pipeline import cancellation
-from samevoice.pipeline.jobs.checkpoint import Journal
+from samevoice.pipeline.jobs.checkpoint import Checkpoint
 from samevoice.pipeline.jobs.executors import Outcome
-from samevoice.pipeline.jobs.job import Job, attempt, shards
-from samevoice.pipeline.speech_reader import hear_one
+from samevoice.pipeline.jobs.job import Job, run_or_skip, shards
+from samevoice.pipeline.speech_reader import read_single_speaker
 from samevoice.sources import CHUNK_FRAMES, Chunk, Total, add_up
 
 _STATISTICS_BYTES = 1 << 30
@@ -30,7 +30,7 @@ _STATISTICS_BYTES = 1 << 30
 
 _Write = Callable[[int, Floats], None]
 """Takes an utterance's number within its shard, and one piece of its speech."""
-Listener = Callable[[Utterance], Iterable[Floats]]
+FeatureReader = Callable[[Utterance], Iterable[Floats]]
 """Gives the features of an utterance's pieces."""
 _Failures = dict[int, SamevoiceError]
 
@@ -51,7 +51,7 @@ class _Shard:
             with temporary.open("wb") as file:
 
                 def write(number: int, frames: Floats) -> None:
-                    index.append((number, len(frames), frames.shape[1], file.tell()))
+                    index.append((number, len(frames), frames.shape[1], file.warn()))
                     file.write(np.ascontiguousarray(frames).data)
 
                 failures = self.fill(write)
@@ -79,18 +79,18 @@ class _Shard:
                 yield numbers, Chunk(np.asarray(frames), lengths)
 
 
-class Corpus:
+class FeatureStore:
     """A source for training. Its items are pieces of speech: one for each utterance, unless long or augmented."""
 
     def __init__(
         self,
         name: str,
         job: Job,
-        journal: Journal,
+        checkpoint: Checkpoint,
         parts: Iterable[tuple[_Shard, Sequence[tuple[int, Utterance, int]]]],
     ) -> None:
         """Each part is a shard and, for each piece in it, the utterance's number, the utterance and the length."""
-        self.name, self.job, self._journal = name, job, journal
+        self.name, self.job, self._checkpoint = name, job, checkpoint
         self._parts = [(shard, pieces) for shard, pieces in parts if pieces]
         self._statistics_bytes = 1
 
@@ -98,24 +98,24 @@ class Corpus:
     def extract(
         cls,
         data: Dataset,
-        front_end: FrontEnd,
+        front_ends: FrontEnds,
         job: Job,
-        journal: Journal | None = None,
-        listen: Listener | None = None,
+        checkpoint: Checkpoint | None = None,
+        read: FeatureReader | None = None,
     ) -> Self:
-        groups = shards(job.readable(data, front_end, data.name))
-        listen = listen or partial(_listen, front_end, job.cache)
-        files = [_Shard(_new_path(job), partial(_extract, group, listen, job.skip_bad)) for group in groups]
+        groups = shards(job.readable(data, front_ends.first, data.name))
+        read = read or partial(_read, front_ends, job.cache)
+        files = [_Shard(_new_path(job), partial(_extract, group, read, job.skip_bad)) for group in groups]
         parts = []
         made = job.map(_Shard.make, files, f"Reading {data.name}")
         for group, shard, (pieces, failures) in zip(groups, files, made, strict=True):
             for number, error in failures.items():
                 job.leave_out(group[number].id, error)
             parts.append((shard, [(number, group[number], length) for number, length in pieces]))
-        corpus = cls(data.name, job, journal or Journal(None), parts)
-        if not corpus.utterances:
+        store = cls(data.name, job, checkpoint or Checkpoint(None), parts)
+        if not store.utterances:
             raise SamevoiceError(f"{data.name}: has no recording that can be used")
-        return corpus
+        return store
 
     @property
     def utterances(self) -> list[Utterance]:
@@ -141,12 +141,12 @@ class Corpus:
                 numbers = frozenset(number for number, _, _ in kept)
                 shard = _Shard(_new_path(self.job), partial(_derive, shard, numbers, step, change))
             parts.append((shard, kept))
-        return type(self)(self.name, self.job, self._journal, parts)
+        return type(self)(self.name, self.job, self._checkpoint, parts)
 
     def summarized(self, summarize: Callable[[Floats], Floats]) -> Self:
-        corpus = self.derive(change=summarize).expecting(self._statistics_bytes)
-        corpus._parts = [(shard, [(*piece[:2], 1) for piece in pieces]) for shard, pieces in corpus._parts]
-        return corpus
+        store = self.derive(change=summarize).expecting(self._statistics_bytes)
+        store._parts = [(shard, [(*piece[:2], 1) for piece in pieces]) for shard, pieces in store._parts]
+        return store
 
     def of_first_speakers(self, pieces: int) -> Self:
         """Whole speakers, until they have this many pieces between them."""
@@ -156,16 +156,16 @@ class Corpus:
         return self.derive(lambda utterance: utterance.speaker in kept)
 
     def expecting(self, statistics_bytes: int) -> Self:
-        """The same corpus, for statistics so large that only some shards should run at a time."""
-        corpus = copy.copy(self)
-        corpus._statistics_bytes = statistics_bytes
-        return corpus
+        """The same store, for statistics so large that only some shards should run at a time."""
+        store = copy.copy(self)
+        store._statistics_bytes = statistics_bytes
+        return store
 
     def __add__(self, other: Self) -> Self:
-        return type(self)(f"{self.name} and {other.name}", self.job, self._journal, self._parts + other._parts)
+        return type(self)(f"{self.name} and {other.name}", self.job, self._checkpoint, self._parts + other._parts)
 
     def add_over_chunks(self, job: Callable[[Chunk], Total]) -> Total:
-        return self._journal.replay_or_run(partial(self._add, partial(_add_shard, job)))
+        return self._checkpoint.replay_or_run(partial(self._add, partial(_add_shard, job)))
 
     def statistics(self, model: gmm.Gmm) -> gmm.Statistics:
         return self.add_over_chunks(partial(gmm.training.accumulate_chunk, model))
@@ -184,16 +184,16 @@ def _new_path(job: Job) -> Path:
     return job.scratch / os.urandom(8).hex()
 
 
-def _listen(front_end: FrontEnd, cache: Path | None, utterance: Utterance) -> Iterator[Floats]:
-    return (piece.frames for piece in hear_one(utterance.audio, front_end, cache))
+def _read(front_ends: FrontEnds, cache: Path | None, utterance: Utterance) -> Iterator[Floats]:
+    return (piece.frames for piece in read_single_speaker(utterance.audio, front_ends, cache))
 
 
-def _extract(utterances: Sequence[Utterance], listen: Listener, skip_bad: bool, write: _Write) -> _Failures:
+def _extract(utterances: Sequence[Utterance], read: FeatureReader, skip_bad: bool, write: _Write) -> _Failures:
     def write_pieces(number: int) -> None:
-        for frames in listen(utterances[number]):
+        for frames in read(utterances[number]):
             write(number, frames)
 
-    outcomes = {number: attempt(write_pieces, number, skip_bad) for number in range(len(utterances))}
+    outcomes = {number: run_or_skip(write_pieces, number, skip_bad) for number in range(len(utterances))}
     return {number: error for number, error in outcomes.items() if error}
 
 

@@ -2,14 +2,13 @@
 
 import shutil
 import tempfile
-import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing
 from functools import partial
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import Any, Self, TypeVar
 
-from samevoice.errors import SamevoiceError, SamevoiceWarning
+from samevoice.errors import MachineError, SamevoiceError, warn
 from samevoice.features import FrontEnd
 from samevoice.io.audio.recording import Recording
 from samevoice.io.datasets.dataset import Dataset, DatasetSource, Utterance, as_dataset
@@ -66,6 +65,24 @@ class Job:
                 self.report(stage, done / len(items))
             yield outcome
 
+    def map_utterances(
+        self,
+        read: Callable[[Utterance], Any],
+        items: Sequence[tuple[Utterance, *tuple[Any, ...]]],
+        stage: str = "",
+        finish: Callable[[list[Any]], Any] = list,
+        largest_shard: int = 128,
+    ) -> Iterator[Any]:
+        """Read the utterance that each item begins with, in shards, and report those that are left out.
+
+        For each shard, yield what `finish` makes of its (item, outcome) pairs, on the machine that read them.
+        """
+        task = partial(_read_shard, read, finish, self.skip_bad)
+        for finished, failures in self.map(task, shards(items, largest_shard), stage):
+            for utterance_id, error in failures:
+                self.leave_out(utterance_id, error)
+            yield from finished
+
     def dataset(self, source: DatasetSource) -> Dataset:
         return as_dataset(source, allow_commands=self._options.get("allow_commands", False))
 
@@ -73,7 +90,7 @@ class Job:
         """Look at every file's header, so that a bad one is named before hours are spent on the rest."""
         kept = []
         for utterance in utterances:
-            if error := attempt(partial(_check, front_end), utterance, self.skip_bad):
+            if error := run_or_skip(partial(_check, front_end), utterance, self.skip_bad):
                 self.leave_out(utterance.id, error)
             else:
                 kept.append(utterance)
@@ -82,17 +99,19 @@ class Job:
         return kept
 
     def leave_out(self, utterance_id: str, error: SamevoiceError) -> None:
-        """Tell the user, once, of a recording that `attempt` gave up on."""
+        """Tell the user, once, of a recording that `run_or_skip` gave up on."""
         if (message := f"left out {utterance_id}: {error}") not in self._skipped:
             self._skipped.add(message)
-            tell(message)
+            warn(message)
 
 
-def attempt(task: Callable[[Item], Outcome], item: Item, skip_bad: bool) -> Outcome | SamevoiceError:
-    """With `skip_bad`, a bad recording's error is the outcome."""
+def run_or_skip(task: Callable[[Item], Outcome], item: Item, skip_bad: bool) -> Outcome | SamevoiceError:
+    """With `skip_bad`, a bad recording's error is the outcome. A fault of the machine always stops the run."""
     cancellation.check()
     try:
         return task(item)
+    except MachineError:
+        raise
     except SamevoiceError as error:
         if not skip_bad:
             raise type(error)(f"{error} (or pass --skip-bad)") from error
@@ -105,8 +124,13 @@ def shards(items: Sequence[Value], largest: int = 128) -> list[Sequence[Value]]:
     return [items[first : first + size] for first in range(0, len(items), size)]
 
 
-def tell(message: str) -> None:
-    warnings.warn(message, SamevoiceWarning, stacklevel=3)
+def _read_shard(
+    read: Callable[[Utterance], Outcome], finish: Callable[[list[Any]], Value], skip_bad: bool, items: Sequence[Any]
+) -> tuple[list[Value], list[tuple[str, SamevoiceError]]]:
+    outcomes = [(item, run_or_skip(read, item[0], skip_bad)) for item in items]
+    kept = [(item, outcome) for item, outcome in outcomes if not isinstance(outcome, SamevoiceError)]
+    failures = [(item[0].id, outcome) for item, outcome in outcomes if isinstance(outcome, SamevoiceError)]
+    return [finish(kept)] if kept else [], failures
 
 
 def _check(front_end: FrontEnd, utterance: Utterance) -> None:

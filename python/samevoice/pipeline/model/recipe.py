@@ -11,7 +11,7 @@ import msgspec
 
 from samevoice.backend.normalization import SMALLEST_COHORT, Norm
 from samevoice.errors import SamevoiceError, require_range
-from samevoice.features import FrontEnd
+from samevoice.features.front_end import FrontEnd, FrontEnds
 from samevoice.io.files import reading
 from samevoice.pipeline.scorers import AnySettings
 
@@ -48,8 +48,23 @@ class AugmentSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_
         require_range("seed", self.seed, 0)
 
 
+class GuardSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """Against a brief sound, such as an announcement, that two recordings share."""
+
+    leave_out: float = 0
+    """A test is scored again without each stretch that holds this share of its speech. 0 is never."""
+    allowance: float = 1
+    """Its score is at most this far above the lowest of those."""
+    main_voice: bool = False
+    """Enroll only a recording's main voice. It needs a scorer that tells voices apart."""
+
+    def __post_init__(self) -> None:
+        require_range("leave_out", self.leave_out, 0, 0.5)
+        require_range("allowance", self.allowance, 0, 1e6)
+
+
 class Recipe(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    """One front end, then branches whose normalized scores are added."""
+    """A front end, then branches whose normalized scores are added."""
 
     name: str = "custom"
     norm: Norm = "none"
@@ -57,15 +72,24 @@ class Recipe(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
     two_speaker: Literal["bimodal", "clusters"] = "bimodal"
     """Fit two Gaussians to the scores of short windows, or part the speech in two and score each side."""
     two_speaker_window: int = 150
-    """Frames whose evidence is pooled before the bimodal fit."""
+    """Frames that are pooled before the bimodal fit."""
     front_end: FrontEnd = FrontEnd()
     augment: AugmentSettings = AugmentSettings()
     cohort: CohortSettings = CohortSettings()
+    guards: GuardSettings = GuardSettings()
     branches: dict[str, AnySettings]
 
     def __post_init__(self) -> None:
         require_range("the number of branches", len(self.branches), 1, MOST_BRANCHES)
         require_range("two_speaker_window", self.two_speaker_window, 1, 3000)
+        self.front_ends()
+
+    def front_end_of(self, branch: AnySettings) -> FrontEnd:
+        return msgspec.convert(msgspec.structs.asdict(self.front_end) | branch.front_end, FrontEnd, strict=False)
+
+    def front_ends(self) -> FrontEnds:
+        """The recipe's own, then any others that its branches have."""
+        return FrontEnds([self.front_end, *map(self.front_end_of, self.branches.values())])
 
     @classmethod
     def load(cls, source: "RecipeSource", settings: Mapping[str, Any] | None = None) -> Self:

@@ -1,6 +1,6 @@
 """GMM-UBM: a speaker is the UBM after MAP adaptation, and a score is the mean top-N log-likelihood ratio."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
@@ -11,10 +11,11 @@ from samevoice import gmm
 from samevoice.arrays import Arrays, Floats, as_finite, under, with_prefix
 from samevoice.errors import require_range
 from samevoice.gmm.speaker_bank import LONGEST_STEP
-from samevoice.pipeline.scorers.interface import Bank, Cohort, Enrollment, Scorer, Settings, TrainingData, train_ubm
+from samevoice.pipeline.scorers.interface import Cohort, Enrollment, Scorer, SpeakerModels, TrainingData
+from samevoice.pipeline.scorers.ubm import UbmSettings, train_ubm
 
 if TYPE_CHECKING:
-    from samevoice.pipeline.jobs.feature_store import Corpus
+    from samevoice.pipeline.jobs.feature_store import FeatureStore
 
 _SEXES = {"f": "female", "m": "male"}
 _ANYONE = "any"
@@ -22,7 +23,7 @@ _COHORT_FRAMES = 3000
 """Of each member. The cohort travels as frames, so this bounds the system's size."""
 
 
-class GmmSettings(Settings, frozen=True, kw_only=True, tag="gmm"):
+class GmmSettings(UbmSettings, frozen=True, kw_only=True, tag="gmm"):
     relevance: float = 16.0
     adapt_weights: bool = False
     adapt_variances: bool = False
@@ -51,7 +52,15 @@ class GmmScorer(Scorer):
     def __init__(self, settings: GmmSettings, backgrounds: dict[str, _Background]) -> None:
         """`backgrounds` has one entry for each sex, or one for anyone."""
         self._settings, self._backgrounds = settings, backgrounds
-        self.summary_width = next(iter(backgrounds.values())).ubm.dims
+        first, count = next(iter(backgrounds.values())), len(backgrounds)
+        size, self.cohort_width = first.ubm.means.shape
+        self.ubm = first.ubm if _ANYONE in backgrounds and first.axes is None else None
+        self.enrollment_shapes = {
+            "counts": (count, size),
+            "sums": (count, size, self.cohort_width),
+            "squares": (count, size * settings.adapt_variances, self.cohort_width),
+            "log_likelihood": (count,),
+        }
 
     @classmethod
     def train(cls, settings: GmmSettings, data: TrainingData) -> Self:
@@ -83,28 +92,23 @@ class GmmScorer(Scorer):
     def enrollment_arrays(self) -> Arrays:
         return self.arrays() | {"squares": np.array(self._settings.adapt_variances)}
 
-    @property
-    def ubm(self) -> gmm.Gmm | None:
-        only = self._backgrounds.get(_ANYONE)
-        return only.ubm if only and only.axes is None else None
-
     def enroll(self, frames: Floats) -> Arrays:
         """Statistics under each UBM, since later recordings may change which one fits."""
         seen = [
             background.ubm.accumulate(background.rotate(frames), squares=self._settings.adapt_variances)
             for background in self._backgrounds.values()
         ]
-        names = ("counts", "sums", "squares", "log_likelihood")
-        return {name: np.array([getattr(each, name) for each in seen], np.float32) for name in names}
+        return {name: np.array([getattr(each, name) for each in seen], np.float32) for name in self.enrollment_shapes}
 
-    def summarize(self, recordings: list[Floats]) -> list[NDArray[Any]]:
+    def cohort_entries(self, recordings: list[Floats]) -> list[NDArray[Any]]:
         return [frames[:: -(-len(frames) // _COHORT_FRAMES)].astype(np.float16) for frames in recordings]
 
-    def bank(self, enrollments: Sequence[Enrollment], cohort: Cohort | None, backend: str | None) -> Bank:
-        if cohort:
-            sexes: Sequence[str | None] = cohort.labels.sexes or [None] * len(cohort.lengths)
-            members = [self.enroll(frames.astype(np.float32)) for frames in cohort.summaries()]
-            enrollments = [*enrollments, *map(Enrollment, members, sexes)]
+    def cohort_models(self, cohort: Cohort, backend: str | None) -> SpeakerModels:
+        sexes: Sequence[str | None] = cohort.labels.sexes or [None] * len(cohort.lengths)
+        members = [self.enroll(frames.astype(np.float32)) for frames in cohort.entries()]
+        return self.models(list(map(Enrollment, members, sexes)), backend)
+
+    def models(self, enrollments: Sequence[Enrollment], backend: str | None) -> SpeakerModels:
         choices = np.array([self._choose(enrollment) for enrollment in enrollments])
         groups = []
         for index, background in enumerate(self._backgrounds.values()):
@@ -114,8 +118,19 @@ class GmmScorer(Scorer):
                 ]
                 groups.append((models, background, gmm.SpeakerBank(background.ubm, speakers, self._settings.top)))
         if _ANYONE in self._backgrounds:
-            return _GmmBank(groups, [enrollment.sex for enrollment in enrollments])
-        return _GmmBank(groups, [list(self._backgrounds)[choice] for choice in choices])
+            return _GmmModels(groups, [enrollment.sex for enrollment in enrollments])
+        return _GmmModels(groups, [list(self._backgrounds)[choice] for choice in choices])
+
+    def row_width(self, models: Sequence["_GmmModels"]) -> int:
+        return sum(len(each.sexes) for each in models) + 1
+
+    def accumulate(self, frames: Floats, step: int, models: Sequence["_GmmModels"]) -> Floats:
+        """A row is each model's sum of log-likelihood ratios, then the number of frames."""
+        counts = np.minimum(len(frames) - np.arange(0, len(frames), step), step)
+        return np.column_stack([*(each.sum_ratios(frames, step) for each in models), counts.astype(np.float32)])
+
+    def score(self, rows: Floats, models: Sequence["_GmmModels"]) -> tuple[Floats, None]:
+        return rows[:, :-1] / rows[:, -1:], None
 
     def _choose(self, enrollment: Enrollment) -> int:
         """The UBM of the speaker's sex or, without a label, the likelier one."""
@@ -129,36 +144,30 @@ class GmmScorer(Scorer):
         return ubm.adapt(seen, settings.relevance, weights=settings.adapt_weights, variances=settings.adapt_variances)
 
 
-class _GmmBank(Bank):
-    """Evidence is each model's sum of ratios, then the number of frames."""
-
+class _GmmModels(SpeakerModels):
     def __init__(
         self, groups: list[tuple[NDArray[np.intp], _Background, gmm.SpeakerBank]], sexes: Sequence[str | None]
     ) -> None:
-        self._groups, self.sexes, self.width = groups, sexes, len(sexes) + 1
+        """Each group is some speakers' places, their UBM and their models."""
+        self._groups, self.sexes = groups, sexes
 
-    def observe(self, frames: Floats, step: int) -> Floats:
-        starts = np.arange(0, len(frames), step)
-        evidence = np.empty((len(starts), self.width), np.float32)
-        evidence[:, -1] = np.minimum(len(frames) - starts, step)
-        for models, background, speakers in self._groups:
+    def sum_ratios(self, frames: Floats, step: int) -> Floats:
+        starts = range(0, len(frames), step)
+        sums = np.empty((len(starts), len(self.sexes)), np.float32)
+        for places, background, speakers in self._groups:
             rotated = background.rotate(frames)
             if step <= LONGEST_STEP:
-                evidence[:, models] = speakers.sum_ratios(rotated, step)
+                sums[:, places] = speakers.sum_ratios(rotated, step)
             else:
-                for row, start in zip(evidence, starts, strict=True):
-                    row[models] = speakers.score(rotated[start : start + step]) * row[-1]
-        return evidence
+                parts = [rotated[start : start + step] for start in starts]
+                sums[:, places] = [speakers.score(part) * len(part) for part in parts]
+        return sums
 
-    def score(self, evidence: Floats) -> Floats:
-        return evidence[:, :-1] / evidence[:, -1:]
-
-    def score_cohort(self, cohort: Cohort) -> Floats:
-        members = cohort.summaries()
-        return self.score(np.concatenate([self.observe(frames.astype(np.float32), len(frames)) for frames in members]))
+    def score_cohort(self, cohort: Cohort, members: Callable[[], SpeakerModels]) -> Floats:
+        return np.array([self.sum_ratios(own.astype(np.float32), len(own))[0] / len(own) for own in cohort.entries()])
 
 
-def _select(settings: GmmSettings, data: TrainingData) -> dict[str, "Corpus"]:
+def _select(settings: GmmSettings, data: TrainingData) -> dict[str, "FeatureStore"]:
     """The training frames of each UBM, as far as the data's labels allow."""
     utterances = data.background.utterances
     wanted = [each for each in utterances if (each.handset or "").casefold() == settings.handset.casefold()]
@@ -176,7 +185,7 @@ def _select(settings: GmmSettings, data: TrainingData) -> dict[str, "Corpus"]:
         else:
             data.note("the data does not label speakers of both sexes, so there is one UBM for everyone")
 
-    def frames_of(group: Sequence[object]) -> "Corpus":
+    def frames_of(group: Sequence[object]) -> "FeatureStore":
         identities = set(map(id, group))
         return data.background.derive(lambda utterance: id(utterance) in identities, step=settings.frame_step)
 

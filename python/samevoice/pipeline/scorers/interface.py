@@ -2,21 +2,20 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from samevoice import gmm
 from samevoice.arrays import Arrays, Floats
 from samevoice.backend import CohortLabels
-from samevoice.errors import SamevoiceError, require_range
+from samevoice.errors import require_range
 from samevoice.features import FrontEnd
 
 if TYPE_CHECKING:
-    from samevoice.pipeline.jobs.feature_store import Corpus
+    from samevoice.gmm import Gmm
+    from samevoice.pipeline.jobs.feature_store import FeatureStore
 
 
 class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, tag_field="scorer"):
@@ -24,27 +23,19 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
 
     weight: float = 1.0
     """The branch's share of the system's score."""
-    num_components: int = 512
-    iterations: int = 8
-    """Of EM, at the UBM's final size."""
-    frame_step: int = 3
-    """The UBM is trained on one frame in this many, since neighbors say much the same."""
-    seed: int = 0
+    front_end: dict[str, Any] = {}
+    """How the branch's front end differs from the recipe's."""
 
     def __post_init__(self) -> None:
         require_range("weight", self.weight, 1e-6, 1e6)
-        require_range("num_components", self.num_components, 1, gmm.training.MOST_COMPONENTS)
-        require_range("iterations", self.iterations, 1, 1000)
-        require_range("frame_step", self.frame_step, 1, 1000)
-        require_range("seed", self.seed, 0)
 
 
 class TrainingData(NamedTuple):
-    background: "Corpus"
-    labelled: "Corpus"
+    background: "FeatureStore"
+    labelled: "FeatureStore"
     """For whatever learns from the speakers' labels."""
     front_end: FrontEnd
-    ubm: gmm.Gmm | None
+    ubm: "Gmm | None"
     """The user's own, in place of training one."""
     note: Callable[[str], None]
     """Tells the user what the data made the scorer leave out."""
@@ -57,49 +48,45 @@ class Enrollment(NamedTuple):
 
 
 class Cohort(NamedTuple):
-    """Impostors, as `Scorer.summarize` left them."""
+    """Impostors, as `Scorer.cohort_entries` left them."""
 
     rows: NDArray[Any]
-    """(rows, width): all the summaries, end to end."""
+    """(rows, width): all the entries, end to end."""
     lengths: NDArray[np.int64]
     """(members,): the rows of each."""
     labels: CohortLabels
 
-    def summaries(self) -> list[NDArray[Any]]:
+    def entries(self) -> list[NDArray[Any]]:
         return np.split(self.rows, self.lengths.cumsum()[:-1])
 
 
-class Bank(ABC):
-    """Speakers' models, ready to be scored together."""
+class SpeakerModels(ABC):
+    """Some speakers, prepared once to be scored together any number of times."""
 
-    width: int
-    """The length of a row of evidence."""
     sexes: Sequence[str | None]
-    """Of each model, as labelled or as the scorer judges it."""
+    """Of each, as labelled or as the scorer judges it."""
 
     @abstractmethod
-    def observe(self, frames: Floats, step: int) -> Floats:
-        """(frames, dims) -> (⌈frames / step⌉, width): the evidence in each `step` frames. Rows add."""
-
-    @abstractmethod
-    def score(self, evidence: Floats) -> Floats:
-        """(tests, width) -> (tests, models)"""
-
-    @abstractmethod
-    def score_cohort(self, cohort: Cohort) -> Floats:
-        """-> (members, models)"""
-
-    def assess(self, evidence: Floats) -> tuple[Floats, Floats | None]:
-        """`score`, and any (tests, speakers, qualities) measures that tell a calibration how far to trust it."""
-        return self.score(evidence), None
+    def score_cohort(self, cohort: Cohort, members: Callable[[], Any]) -> Floats:
+        """-> (members, speakers): the cohort's recordings as tests. `members` gives the cohort's own models."""
 
 
 class Scorer(ABC):
-    """An immutable, trained way to compare speech with speakers."""
+    """An immutable, trained way to compare speech with speakers.
+
+    A test becomes rows of sufficient statistics, one for each window of it. Rows add, so a whole recording, one side
+    of a call and the last seconds of a stream are all scored as sums of rows.
+    """
 
     backends: ClassVar[tuple[str, ...]] = ()
     """The values that the option `backend` can take, if it applies."""
-    summary_width: int
+    window_frames = 20
+    """The finest window that is worth a row."""
+    ubm: "Gmm | None" = None
+    """The UBM, if there is just one and it takes the front end's features as they are."""
+    enrollment_shapes: dict[str, tuple[int, ...]]
+    """Of the arrays that `enroll` gives."""
+    cohort_width: int
 
     @classmethod
     @abstractmethod
@@ -116,47 +103,33 @@ class Scorer(ABC):
     def enrollment_arrays(self) -> Arrays:
         """Those that `enroll` depends on. While they stay the same, voiceprints stay valid."""
 
-    @property
-    @abstractmethod
-    def ubm(self) -> gmm.Gmm | None:
-        """The UBM, if there is just one and it takes the front end's features as they are."""
-
     @abstractmethod
     def enroll(self, frames: Floats) -> Arrays:
         """One recording's statistics. Those of several recordings add, name by name."""
 
     @abstractmethod
-    def summarize(self, recordings: list[Floats]) -> list[NDArray[Any]]:
-        """What the system keeps of each recording in a cohort: (rows, width)."""
+    def cohort_entries(self, recordings: list[Floats]) -> list[NDArray[Any]]:
+        """What the system keeps of each recording in a cohort: (rows, cohort_width)."""
 
     @abstractmethod
-    def bank(self, enrollments: Sequence[Enrollment], cohort: Cohort | None, backend: str | None) -> Bank:
-        """The models of these speakers, followed by those of the cohort's members."""
+    def models(self, enrollments: Sequence[Enrollment], backend: str | None) -> SpeakerModels: ...
 
-    def banks(self, enrollments: Sequence[Enrollment], cohort: Cohort, backend: str | None) -> tuple[Bank, Bank]:
-        """The bank without the cohort's members, and with them."""
-        return self.bank(enrollments, None, backend), self.bank(enrollments, cohort, backend)
+    @abstractmethod
+    def cohort_models(self, cohort: Cohort, backend: str | None) -> SpeakerModels: ...
+
+    @abstractmethod
+    def row_width(self, models: Sequence[Any]) -> int:
+        """`models` are the enrolled speakers' and then, if the normalization needs them, the cohort's."""
+
+    @abstractmethod
+    def accumulate(self, frames: Floats, step: int, models: Sequence[Any]) -> Floats:
+        """(frames, dims) -> (⌈frames / step⌉, row width)"""
+
+    @abstractmethod
+    def score(self, rows: Floats, models: Sequence[Any]) -> tuple[Floats, Floats | None]:
+        """-> (tests, all the models' speakers) scores, and any (tests, enrolled speakers, qualities) measures that
+        tell a calibration how far to trust them."""
 
     def is_default(self, backend: str | None) -> bool:
         """Whether naming this back end changes nothing."""
         return True
-
-    def embed(self, recordings: list[Floats]) -> Floats | None:
-        """(recordings, size), if the scorer works on one vector for each recording."""
-        return None
-
-
-def train_ubm(settings: Settings, thinned: "Corpus", stage: str = "Training the UBM") -> gmm.Gmm:
-    """`thinned` already has only one frame in `frame_step`."""
-    if thinned.num_frames < settings.num_components:
-        raise SamevoiceError(
-            f"{thinned.name}: {thinned.num_frames} frames are too few for {settings.num_components} Gaussians; "
-            "add speech or lower num_components"
-        )
-    return gmm.train(
-        thinned,
-        settings.num_components,
-        iterations=settings.iterations,
-        seed=settings.seed,
-        report=partial(thinned.job.report, stage),
-    )

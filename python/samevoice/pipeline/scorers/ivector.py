@@ -1,20 +1,23 @@
 """I-vectors, scored by their cosine or by PLDA."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import partial
-from typing import Any, Self, cast
+from typing import Self, cast
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike
 
 from samevoice import gmm, ivector
 from samevoice.arrays import Arrays, Floats, under, with_prefix
 from samevoice.backend import Backend, Method, ModelBank
-from samevoice.errors import SamevoiceError, require_range
-from samevoice.pipeline.scorers.interface import Bank, Cohort, Enrollment, Scorer, Settings, TrainingData, train_ubm
+from samevoice.errors import naming, require_range
+from samevoice.pipeline.scorers.embedding import Embeddings, EmbeddingScorer, VectorModels
+from samevoice.pipeline.scorers.interface import Cohort, Enrollment, TrainingData
+from samevoice.pipeline.scorers.ubm import UbmSettings, train_ubm
 
 
-class IvectorSettings(Settings, frozen=True, kw_only=True, tag="ivector"):
+class IvectorSettings(UbmSettings, frozen=True, kw_only=True, tag="ivector"):
     rank: int = 100
     rank_iterations: int = 5
     """Of EM for the total-variability matrix."""
@@ -32,11 +35,13 @@ class IvectorSettings(Settings, frozen=True, kw_only=True, tag="ivector"):
         require_range("smoothing", self.smoothing, 1e-6, 1e6)
 
 
-class IvectorScorer(Scorer):
+class IvectorScorer(EmbeddingScorer):
     backends = ("cosine", "plda")
 
     def __init__(self, settings: IvectorSettings, extractor: ivector.Extractor, backend: Backend) -> None:
-        self._extractor, self._backend, self.summary_width = extractor, backend, extractor.rank
+        self._extractor, self._backend, self.ubm = extractor, backend, extractor.ubm
+        self.width, self.cohort_width = extractor.ubm.num_components * (1 + extractor.ubm.dims), extractor.rank
+        self.enrollment_shapes = {"vector": (extractor.rank,), "count": ()}
         self._method = settings.backend if backend.plda else "cosine"
 
     @classmethod
@@ -53,10 +58,8 @@ class IvectorScorer(Scorer):
         )
         vectors = list(data.labelled.map(extractor.extract, "Training the back end"))
         speakers = [utterance.speaker for utterance in data.labelled.utterances]
-        try:
+        with naming(data.labelled.name):
             backend = Backend.train(vectors, speakers, lda_dims=settings.lda_dims or None, smoothing=settings.smoothing)
-        except SamevoiceError as error:
-            raise SamevoiceError(f"{data.labelled.name}: {error}") from error
         if backend.plda is None:
             data.note("PLDA needs two or more speakers, some with several recordings, so scores are cosines")
         return cls(settings, extractor, backend)
@@ -72,56 +75,50 @@ class IvectorScorer(Scorer):
     def enrollment_arrays(self) -> Arrays:
         return with_prefix("extractor", self._extractor.arrays())
 
-    @property
-    def ubm(self) -> gmm.Gmm:
-        return self._extractor.ubm
-
-    def enroll(self, frames: Floats) -> Arrays:
-        return {"vector": self.embed([frames])[0], "count": np.ones((), np.float32)}
-
-    def embed(self, recordings: list[Floats]) -> Floats:
-        return self._extractor.extract(recordings)
-
-    def is_default(self, backend: str | None) -> bool:
-        return backend in (None, self._method)
-
-    def summarize(self, recordings: list[Floats]) -> list[NDArray[Any]]:
-        return list(self.embed(recordings)[:, None])
-
-    def bank(self, enrollments: Sequence[Enrollment], cohort: Cohort | None, backend: str | None) -> Bank:
-        counts = [enrollment.statistics["count"] for enrollment in enrollments]
-        require_range("a voiceprint's count of recordings", np.min(counts), 1)
-        means = [enrollment.statistics["vector"] / count for enrollment, count in zip(enrollments, counts, strict=True)]
-        if cohort:
-            means, counts = [*means, *cohort.rows], [*counts, *np.ones(len(cohort.rows))]
-        models = self._backend.prepare(
-            self._backend.project(means), method=cast(Method, backend or self._method), counts=counts
-        )
-        return _IvectorBank(self._extractor, self._backend, models, [enrollment.sex for enrollment in enrollments])
-
-
-class _IvectorBank(Bank):
-    """Evidence is the UBM's counts, then its sums."""
-
-    def __init__(
-        self, extractor: ivector.Extractor, backend: Backend, models: ModelBank, sexes: Sequence[str | None]
-    ) -> None:
-        self._extractor, self._backend, self._models, self.sexes = extractor, backend, models, sexes
-        self.width = extractor.ubm.num_components * (1 + extractor.ubm.dims)
-
-    def observe(self, frames: Floats, step: int) -> Floats:
+    def statistics(self, frames: Floats, step: int) -> Floats:
+        """The Baum-Welch statistics: the UBM's counts, then its sums."""
         ubm = self._extractor.ubm
         seen = (ubm.accumulate(frames[start : start + step], squares=False) for start in range(0, len(frames), step))
         return np.array([np.concatenate([each.counts, each.sums.ravel()], dtype=np.float32) for each in seen])
 
-    def score(self, evidence: Floats) -> Floats:
+    def embeddings(self, rows: Floats) -> Embeddings:
         size, dims = self._extractor.ubm.means.shape
-        rows = (row.astype(np.float64) for row in evidence)
-        seen = (gmm.Statistics(row[:size], row[size:].reshape(size, dims), np.empty((0, dims))) for row in rows)
-        return self._score_vectors(self._extractor.extract(seen))
+        exact = (row.astype(np.float64) for row in rows)
+        seen = (gmm.Statistics(row[:size], row[size:].reshape(size, dims), np.empty((0, dims))) for row in exact)
+        return Embeddings(self._extractor.extract(seen))
 
-    def score_cohort(self, cohort: Cohort) -> Floats:
-        return self._score_vectors(cohort.rows)
+    def embed(self, recordings: list[Floats]) -> Floats:
+        return self._extractor.extract(recordings)
 
-    def _score_vectors(self, vectors: Floats) -> Floats:
-        return self._models.score(self._backend.project(vectors)).T
+    def enroll(self, frames: Floats) -> Arrays:
+        """PLDA takes the mean of the recordings' i-vectors, and their number."""
+        return {"vector": self.embed([frames])[0], "count": np.ones((), np.float32)}
+
+    def is_default(self, backend: str | None) -> bool:
+        return backend in (None, self._method)
+
+    def models(self, enrollments: Sequence[Enrollment], backend: str | None) -> VectorModels:
+        sums, counts = (np.array([each.statistics[name] for each in enrollments]) for name in ("vector", "count"))
+        require_range("a voiceprint's count of recordings", counts.min(), 1)
+        return self._prepare(sums / counts[:, None], counts, backend, [enrollment.sex for enrollment in enrollments])
+
+    def cohort_models(self, cohort: Cohort, backend: str | None) -> VectorModels:
+        return self._prepare(cohort.rows, np.ones(len(cohort.rows)), backend, ())
+
+    def _prepare(self, means: Floats, counts: ArrayLike, backend: str | None, sexes: Sequence[str | None]) -> VectorModels:
+        method = cast(Method, backend or self._method)
+        bank = self._backend.prepare(self._backend.project(means), method=method, counts=counts)
+        return _BackendModels(self._backend, bank, sexes)
+
+
+@dataclass(eq=False)
+class _BackendModels(VectorModels):
+    backend: Backend
+    bank: ModelBank
+    sexes: Sequence[str | None]
+
+    def score(self, tests: Embeddings) -> Floats:
+        return self.bank.score(self.backend.project(tests.vectors)).T
+
+    def score_cohort(self, cohort: Cohort, members: Callable[[], VectorModels]) -> Floats:
+        return self.score(Embeddings(cohort.rows))

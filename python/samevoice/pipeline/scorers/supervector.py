@@ -1,9 +1,9 @@
 """Supervectors: how far speech lies from each Gaussian's mean, less the nuisance, compared by the cosine."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +14,9 @@ from samevoice.backend import quantization
 from samevoice.backend.nuisance import NuisanceFilter
 from samevoice.errors import SamevoiceError, require_range
 from samevoice.features import FrontEnd
-from samevoice.pipeline.scorers.interface import Bank, Cohort, Enrollment, Scorer, Settings, TrainingData, train_ubm
+from samevoice.pipeline.scorers.embedding import Embeddings, EmbeddingScorer, VectorModels
+from samevoice.pipeline.scorers.interface import Cohort, TrainingData
+from samevoice.pipeline.scorers.ubm import UbmSettings, train_ubm
 
 _TRAINING_BYTES = 1 << 30
 """The most that the training supervectors may take. Speakers past that are left out of the nuisance model."""
@@ -23,7 +25,7 @@ _EVENNESS = 0.6
 """1 would give every component the same length."""
 
 
-class SupervectorSettings(Settings, frozen=True, kw_only=True, tag="supervector"):
+class SupervectorSettings(UbmSettings, frozen=True, kw_only=True, tag="supervector"):
     ceps: tuple[int, ...] = ()
     """How many cepstra the branch uses, then how many deltas, and so on. Empty is all. Any pitch is used too."""
     aligning_ceps: tuple[int, ...] = ()
@@ -78,28 +80,19 @@ class _Extractor:
         return offsets
 
     def fits(self, statistics: Floats) -> Floats:
-        """-> (recordings,): the mean log-likelihood of a frame."""
+        """-> (recordings,): the mean log-likelihood of a frame. It is high for speech that echo and noise have blurred,
+        whose frames lie close together, and low for sound that training never met."""
         return np.asarray(statistics[:, -1] / np.maximum(statistics[:, : len(self.centers)].sum(axis=1), 1))
 
     def __call__(self, recordings: list[Floats]) -> Floats:
         return self.supervectors(np.array([self.statistics(frames) for frames in recordings]))
 
 
-class _Vectors(NamedTuple):
-    """One row for each recording."""
-
-    directions: Floats
-    """The voice, of unit length."""
-    nuisances: Floats
-    """What was taken out, relative to the voice's length."""
-    fits: Floats
-    """High for blurred speech, whose frames lie close together, and low for sound that training never met."""
-
-
-class SupervectorScorer(Scorer):
+class SupervectorScorer(EmbeddingScorer):
     def __init__(self, settings: SupervectorSettings, extractor: _Extractor, nuisance: NuisanceFilter) -> None:
         self._extractor, self._nuisance, self._discount = extractor, nuisance, np.float32(settings.nuisance_discount)
-        self.summary_width = quantization.packed_width(extractor.centers.size)
+        self.width, self.cohort_width = extractor.width, quantization.packed_width(extractor.centers.size)
+        self.enrollment_shapes = {"statistics": (self.width,)}
 
     @classmethod
     def train(cls, settings: SupervectorSettings, data: TrainingData) -> Self:
@@ -144,74 +137,38 @@ class SupervectorScorer(Scorer):
     def enrollment_arrays(self) -> Arrays:
         return with_prefix("aligner", self._extractor.aligner.arrays()) | {"used": self._extractor.used}
 
-    @property
-    def ubm(self) -> None:
-        """The aligner only shares out frames. It is no model of their density."""
+    def statistics(self, frames: Floats, step: int) -> Floats:
+        return np.array([self._extractor.statistics(frames[at : at + step]) for at in range(0, len(frames), step)])
 
-    def enroll(self, frames: Floats) -> Arrays:
-        return {"statistics": self._extractor.statistics(frames)}
+    def embeddings(self, rows: Floats) -> Embeddings:
+        shape = self._extractor.centers.shape
+        directions, nuisances = np.empty((len(rows), *shape), np.float32), []
+        for first in range(0, len(rows), _ROWS_AT_ONCE):
+            voices, nuisance = self._nuisance(self._extractor.supervectors(rows[first : first + _ROWS_AT_ONCE]))
+            lengths = _even_out(voices.reshape(-1, *shape), directions[first : first + _ROWS_AT_ONCE])
+            nuisances.append(nuisance * (np.sqrt(self._discount) / lengths))
+        fits = self._extractor.fits(rows)[:, None]
+        return Embeddings(directions.reshape(len(rows), -1), fits, np.concatenate(nuisances))
 
-    def embed(self, recordings: list[Floats]) -> Floats:
-        return self._vectors([self._extractor.statistics(frames) for frames in recordings]).directions
-
-    def summarize(self, recordings: list[Floats]) -> list[NDArray[Any]]:
+    def cohort_entries(self, recordings: list[Floats]) -> list[NDArray[Any]]:
         return list(quantization.pack(self.embed(recordings))[:, None])
 
-    def bank(self, enrollments: Sequence[Enrollment], cohort: Cohort | None, backend: str | None) -> "_SupervectorBank":
-        models = self._vectors([enrollment.statistics["statistics"] for enrollment in enrollments])
-        return _SupervectorBank(self, models, [enrollment.sex for enrollment in enrollments], cohort)
-
-    def banks(self, enrollments: Sequence[Enrollment], cohort: Cohort, backend: str | None) -> tuple[Bank, Bank]:
-        own = self.bank(enrollments, None, backend)
-        return own, replace(own, cohort=cohort)
-
-    def _vectors(self, statistics: Sequence[Floats] | Floats) -> _Vectors:
-        """From (recordings, width)"""
-        count, shape = len(statistics), self._extractor.centers.shape
-        directions, nuisances, fits = np.empty((count, *shape), np.float32), [], []
-        for first in range(0, count, _ROWS_AT_ONCE):
-            rows = np.asarray(statistics[first : first + _ROWS_AT_ONCE])
-            voices, nuisance = self._nuisance(self._extractor.supervectors(rows))
-            lengths = _even_out(voices.reshape(-1, *shape), directions[first : first + _ROWS_AT_ONCE])
-            nuisances.append(nuisance / lengths)
-            fits.append(self._extractor.fits(rows))
-        return _Vectors(directions.reshape(count, -1), np.concatenate(nuisances), np.concatenate(fits))
+    def cohort_models(self, cohort: Cohort, backend: str | None) -> VectorModels:
+        return _PackedModels(cohort.rows, self._extractor.centers.size)
 
 
 @dataclass(eq=False)
-class _SupervectorBank(Bank):
-    """Evidence is the extractor's statistics."""
+class _PackedModels(VectorModels):
+    """A cohort at two bits a value."""
 
-    scorer: SupervectorScorer
-    models: _Vectors
-    sexes: Sequence[str | None]
-    cohort: Cohort | None
+    rows: quantization.Quantized
+    dims: int
 
-    def __post_init__(self) -> None:
-        self.width = self.scorer._extractor.width
+    def score(self, tests: Embeddings) -> Floats:
+        return quantization.products(self.rows, tests.vectors).T
 
-    def observe(self, frames: Floats, step: int) -> Floats:
-        statistics = self.scorer._extractor.statistics
-        return np.array([statistics(frames[start : start + step]) for start in range(0, len(frames), step)])
-
-    def score(self, evidence: Floats) -> Floats:
-        return self.assess(evidence)[0]
-
-    def assess(self, evidence: Floats) -> tuple[Floats, Floats]:
-        """The one quality is the lower of the two fits: strangers sound alike if echo and noise blur them both."""
-        tests = self.scorer._vectors(evidence)
-        shared = tests.nuisances @ self.models.nuisances.T
-        scores = tests.directions @ self.models.directions.T - self.scorer._discount * shared
-        if self.cohort:
-            scores = np.hstack([scores, quantization.products(self.cohort.rows, tests.directions).T])
-        return scores, np.minimum(tests.fits[:, None], self.models.fits)[:, :, None]
-
-    def score_cohort(self, cohort: Cohort) -> Floats:
-        scores = quantization.products(cohort.rows, self.models.directions)
-        if not self.cohort:
-            return scores
-        members = quantization.unpack(cohort.rows, self.models.directions.shape[1])
-        return np.hstack([scores, members @ members.T])
+    def score_cohort(self, cohort: Cohort, members: Callable[[], VectorModels]) -> Floats:
+        return self.score(Embeddings(quantization.unpack(cohort.rows, self.dims)))
 
 
 def _even_out(voices: Floats, directions: Floats) -> Floats:

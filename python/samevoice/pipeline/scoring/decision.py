@@ -1,20 +1,43 @@
-"""From scores to answers: yes, no, or "cannot tell"."""
+"""From scores to answers: same, different, or "cannot tell". `assess` is the one check of whether to trust a trial."""
 
 import math
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
-from samevoice.arrays import Doubles, Flags
+import numpy as np
+
+from samevoice.arrays import Doubles, Flags, Indices
+from samevoice.backend import Calibration
 from samevoice.errors import SamevoiceError, require_range
-from samevoice.features.flaws import Flaws
 from samevoice.metrics import Costs
 from samevoice.pipeline.options import DecisionOptions, require_known
-from samevoice.pipeline.scoring.candidates import Panel, Scored
+from samevoice.pipeline.scoring.candidates import Candidates, Flaw, TrialScores
 from samevoice.pipeline.scoring.recording import Match
 
 DEFAULT_FALSE_ACCEPT = 0.01
-LEAST_SPEECH_SECONDS = 1.5
-_UNFAMILIAR = "the sound is unlike any that the system was calibrated on"
+_LEAST_SPEECH_SECONDS = (1.0, 1.5)
+"""A decision needs as much as the shortest trial of its calibration had, within these bounds."""
+
+ReasonCode = Literal[
+    "same", "different", "inconclusive", "uncalibrated", "short_enrollment", "short_recording", "mixed_enrollment",
+    "clipped_enrollment", "clipped_recording", "narrow_enrollment", "narrow_recording", "unfamiliar",
+]  # fmt: skip
+
+_CLIPPED = "is clipped, which makes voices sound alike; record it at a lower level"
+_NARROW = "lacks high frequencies, as calls do, and this system is for wideband; use general-2"
+ABSTAIN_REASONS: dict[ReasonCode, str] = {
+    "short_enrollment": "the enrollment has only {seconds[0]:.1f} s of speech; {least[0]:.2g} s is the least",
+    "short_recording": "the recording has only {seconds[1]:.1f} s of speech; {least[1]:.2g} s is the least",
+    "mixed_enrollment": "the enrollment holds two voices; enroll a part with only one",
+    "clipped_enrollment": f"the enrollment {_CLIPPED}",
+    "clipped_recording": f"the recording {_CLIPPED}",
+    "narrow_enrollment": f"the enrollment {_NARROW}",
+    "narrow_recording": f"the recording {_NARROW}",
+    "unfamiliar": "the sound is unlike any that the system was calibrated on",
+}
+"""Where several hold, the first is given."""
+TRUSTED = -1
+"""In place of an index into ABSTAIN_REASONS."""
 
 
 @dataclass(frozen=True)
@@ -35,89 +58,126 @@ class Result:
     """The channel that matched best, if the recording's channels hold different sounds."""
     transform: str
     system: str
+    reason_code: ReasonCode
+    """The reason, for programs."""
+    llr_is_capped: bool
+    """The evidence is at least this strong, but the calibration's data supports no more."""
+    digest: str
+    """Names the exact system, with its calibrations."""
 
     def __bool__(self) -> bool:
         """So that `if verify(...)` cannot let a stranger in."""
         return self.accepted is True
 
 
-class Verdicts(NamedTuple):
-    """For some trials, before any doubt is considered."""
+def least_speech(calibration: Calibration | None) -> Doubles:
+    """In seconds, for the enrollment and for the test."""
+    return np.clip(calibration.seconds_range[0] if calibration else np.full(2, np.inf), *_LEAST_SPEECH_SECONDS)
+
+
+def assess(calibration: Calibration | None, scores: TrialScores) -> tuple[Doubles | None, Indices]:
+    """(trials,) -> their LLRs, which are 0 where a trial cannot be trusted, and each one's reason to abstain.
+
+    Flaws and unfamiliar sound only say that a calibration does not apply, so without one they do not count.
+    """
+    doubts = _faults(scores, least_speech(calibration))[: None if calibration else 2]
+    doubts += [~calibration.is_familiar(scores.qualities)] if calibration else []
+    reasons = np.where(np.any(doubts, axis=0), np.argmax(doubts, axis=0), TRUSTED).astype(np.int32)
+    return calibration and np.where(reasons == TRUSTED, calibration.llr(*scores.calibration_inputs), 0), reasons
+
+
+def is_fit_to_calibrate(scores: TrialScores) -> Flags:
+    """(trials,): whether a calibration that learned from them could trust them."""
+    return ~np.any(_faults(scores, _LEAST_SPEECH_SECONDS[0]), axis=0)
+
+
+def _faults(scores: TrialScores, least_seconds: Doubles | float) -> list[Flags]:
+    """In the order of ABSTAIN_REASONS, up to the last."""
+    flawed = [scores.flaws & Flaw[code.upper()].value > 0 for code in list(ABSTAIN_REASONS)[2:-1]]
+    return [*(scores.seconds < least_seconds - 1e-4).T, *flawed]
+
+
+class Decisions(NamedTuple):
+    """(trials,) each"""
 
     llrs: Doubles | None
-    accepted: Flags | None
-    reasons: tuple[str, str]
-    """For a rejection, and for an acceptance."""
+    abstain_reasons: Indices
+    passes: Flags | None
+    """Whether the rule is met, trusted or not. None if it needs a calibration that the system lacks."""
+
+    @property
+    def accepted(self) -> Flags:
+        return np.asarray((self.abstain_reasons == TRUSTED) & (False if self.passes is None else self.passes))
 
 
-class Rule:
+class DecisionRule:
     def __init__(self, options: DecisionOptions) -> None:
         require_known(options, DecisionOptions)
-        self._threshold, rate = options.get("threshold"), options.get("false_accept")
+        self.threshold, rate = options.get("threshold"), options.get("false_accept")
         costs = [options.get("prior"), options.get("miss_cost"), options.get("false_accept_cost")]
-        if (self._threshold is not None) + (rate is not None) + (costs != [None] * 3) > 1:
+        if (self.threshold is not None) + (rate is not None) + (costs != [None] * 3) > 1:
             raise SamevoiceError("give only one of: a false-accept rate, a prior with costs, a threshold")
         self._false_accept = DEFAULT_FALSE_ACCEPT if rate is None else rate
         require_range("the false-accept rate (a share: 0.01 is 1%)", self._false_accept, 1e-9, 0.5)
-        if self._threshold is not None and not math.isfinite(self._threshold):
-            raise SamevoiceError(f"the threshold must be a number, not {self._threshold}")
+        self._level = f"the level at which {100 * self._false_accept:g}% of strangers would be accepted"
         self._costs = None
-        if costs != [None] * 3:
+        if self.threshold is not None:
+            if not math.isfinite(self.threshold):
+                raise SamevoiceError(f"the threshold must be a number, not {self.threshold}")
+            self._level = f"the threshold {self.threshold:g}"
+        elif costs != [None] * 3:
             if costs[0] is None:
                 raise SamevoiceError("costs need a prior too: how likely it is to be the enrolled person")
             self._costs = Costs(*(1 if value is None else value for value in costs))
+            self._level = "the level at which accepting has the lower expected cost"
 
-    def apply(self, panel: Panel, scored: Scored, chances: int) -> Verdicts:
-        """`scored` is (trials,). A stranger's `chances` share the false-accept rate, or the prior."""
-        calibration = panel.parts.calibrations.get(panel.task)
-        llrs = calibration.llr(*scored.measures) if calibration else None
-        if self._threshold is not None:
-            level = f"the threshold {self._threshold:g}"
-            return Verdicts(llrs, scored.scores >= self._threshold, (f"under {level}", f"at or over {level}"))
-        if calibration is None or llrs is None:
-            lack = "is not calibrated for these options" if panel.parts.calibrations else "has no calibration"
-            return Verdicts(None, None, (f"the system {lack}; calibrate it, or give a threshold",) * 2)
-        if self._costs is not None:
-            accepted = llrs >= self._costs.threshold + math.log(chances)
-            return Verdicts(
-                llrs, accepted, ("rejecting has the lower expected cost", "accepting has the lower expected cost")
-            )
-        level = f"the level at which {100 * self._false_accept:g}% of strangers would be accepted"
-        accepted = calibration.accepts(*scored.measures, false_accept=self._false_accept / chances)
-        return Verdicts(llrs, accepted, (f"under {level}", f"over {level}"))
+    def decide(self, calibration: Calibration | None, scores: TrialScores, people: int = 1) -> Decisions:
+        """`scores` is (trials,). The false-accept rate, or the prior, is shared among all of a stranger's tries:
+        the comparisons behind each score, for each of the `people` among whom the speaker is sought."""
+        llrs, reasons = assess(calibration, scores)
+        tries, passes = scores.comparisons * float(people), None
+        if self.threshold is not None:
+            passes = scores.scores >= self.threshold
+        elif llrs is not None and self._costs:
+            passes = llrs >= self._costs.threshold + np.log(tries)
+        elif calibration:
+            passes = calibration.accepts(*scores.calibration_inputs, false_accept=self._false_accept / tries)
+        return Decisions(llrs, reasons, passes)
 
+    def explain(
+        self, candidates: Candidates, scores: TrialScores, decisions: Decisions, trial: int
+    ) -> tuple[bool | None, ReasonCode, str]:
+        """A trial's answer, with its reason for programs and for people."""
+        if decisions.passes is None:
+            lack = "is not calibrated for these options" if candidates.model.calibrations else "has no calibration"
+            return None, "uncalibrated", f"the system {lack}; calibrate it, or give a threshold"
+        if (reason := decisions.abstain_reasons[trial]) != TRUSTED:
+            code, text = list(ABSTAIN_REASONS.items())[reason]
+            # Rounded down, or 0.96 s would be "only 1.0 s".
+            seconds = np.floor(10 * scores.seconds[trial] + 1e-3) / 10
+            return None, code, text.format(seconds=seconds, least=least_speech(candidates.calibration))
+        if decisions.passes[trial]:
+            return True, "same", f"over {self._level}"
+        if self.threshold is None and decisions.llrs is not None and decisions.llrs[trial] >= 0:
+            return None, "inconclusive", f"the evidence leans to one speaker, but is under {self._level}"
+        return False, "different", f"under {self._level}"
 
-def decide(panel: Panel, match: Match, rule: Rule, candidates: int = 1) -> list[Result]:
-    """A result for each voiceprint. `candidates` is the number of people among whom the speaker is sought."""
-    verdicts = rule.apply(panel, match.scored, match.chances * candidates)
-    calibration, results = panel.parts.calibrations.get(panel.task), []
-    is_familiar = calibration.is_familiar(match.scored.qualities) if calibration else [True] * len(match.sources)
-    for index, source in enumerate(match.sources):
-        seconds = float(match.scored.seconds[index, 1])
-        llr = None if verdicts.llrs is None else float(verdicts.llrs[index])
-        accepted = None if verdicts.accepted is None else bool(verdicts.accepted[index])
-        reason = verdicts.reasons[bool(accepted)]
-        cause = doubt(panel, index, seconds, source.flaws) or (None if is_familiar[index] else _UNFAMILIAR)
-        if accepted is not None and cause:
-            llr, accepted, reason = llr and 0.0, None, cause
-        score = float(match.scored.scores[index])
-        results.append(
-            Result(score, llr, accepted, round(seconds, 2), reason, source.channel, source.transform, panel.parts.name)
+    def result(self, candidates: Candidates, found: Match, decisions: Decisions | None = None, trial: int = 0) -> Result:
+        model, calibration, scores = candidates.model, candidates.calibration, found.scores
+        decisions = decisions or self.decide(calibration, scores)
+        accepted, code, reason = self.explain(candidates, scores, decisions, trial)
+        llr = None if decisions.llrs is None else float(decisions.llrs[trial])
+        source = found.channels[found.best_channels[trial]]
+        return Result(
+            score=float(scores.scores[trial]),
+            llr=llr,
+            accepted=accepted,
+            speech_seconds=round(float(scores.seconds[trial, 1]), 2),
+            reason="; ".join(filter(None, [reason, model.advice])),
+            channel=source.channel,
+            transform=source.selector.name,
+            system=model.name,
+            reason_code=code,
+            llr_is_capped=bool(llr and calibration and llr in calibration.bounds),
+            digest=model.digest,
         )
-    return results
-
-
-def doubt(panel: Panel, voiceprint: int, test_seconds: float, flaws: Flaws) -> str | None:
-    """Why a trial's score cannot be trusted, if so."""
-    entry = panel.entries[voiceprint]
-    for side, seconds in (("enrollment", entry.speech_seconds), ("recording", test_seconds)):
-        if seconds < LEAST_SPEECH_SECONDS:
-            return f"the {side} has only {seconds:.1f} s of speech; {LEAST_SPEECH_SECONDS:g} s is the least"
-    if panel.task not in panel.parts.calibrations:
-        return None
-    if flaws.is_clipped:
-        return "the recording is clipped, which makes voices sound alike; record it at a lower level"
-    for side, narrow in (("enrollment", entry.is_narrow), ("recording", flaws.is_narrow)):
-        if narrow:
-            return f"the {side} lacks high frequencies, as calls do, and this system is for wideband; use telephone-1"
-    return None

@@ -1,19 +1,23 @@
-"""Who, of many enrolled people, is speaking?"""
+"""Open-set identification: who, of many enrolled people, is speaking, if any?"""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
 from samevoice.errors import SamevoiceError
+from samevoice.io.audio.recording import Recording
 from samevoice.io.files import reading
-from samevoice.pipeline.model.system_model import Method, Parts
+from samevoice.pipeline.model.system_model import SystemModel
 from samevoice.pipeline.model.voiceprint import Voiceprint, VoiceprintSource, as_voiceprint
-from samevoice.pipeline.scoring.candidates import MOST_VOICEPRINTS, Panel
-from samevoice.pipeline.scoring.decision import Result, Rule, decide
-from samevoice.pipeline.scoring.recording import hear, match
-from samevoice.pipeline.speech_reader import Hearing
+from samevoice.pipeline.options import DecisionOptions
+from samevoice.pipeline.scoring import recording
+from samevoice.pipeline.scoring.candidates import MOST_VOICEPRINTS, Candidates
+from samevoice.pipeline.scoring.decision import TRUSTED, DecisionRule, Result
+from samevoice.pipeline.speech_reader import read_test
 
 SUFFIX = ".voiceprint"
 
@@ -26,20 +30,16 @@ class Candidate(NamedTuple):
     result: Result
 
 
-@dataclass(frozen=True)
 class Identification(Sequence[Candidate]):
     """The candidates, likeliest first."""
 
-    candidates: tuple[Candidate, ...]
+    def __init__(self, candidates: Sequence[Candidate], accepted: bool | None) -> None:
+        self.candidates, self.accepted = candidates, accepted
 
     @property
     def name(self) -> str | None:
         """Who it is. None is nobody, or "cannot tell": `accepted` says which."""
         return self.candidates[0].name if self.accepted else None
-
-    @property
-    def accepted(self) -> bool | None:
-        return self.candidates[0].result.accepted
 
     def __getitem__(self, index: int) -> Candidate:  # type: ignore[override]
         return self.candidates[index]
@@ -55,7 +55,40 @@ class Identification(Sequence[Candidate]):
         return f"<Identification: {answer}, among {len(self):,}>"
 
 
-def as_people(people: People) -> Mapping[str, VoiceprintSource]:
+def identify(
+    choose: Callable[[Voiceprint], SystemModel],
+    people: People,
+    phrases: Sequence[Recording],
+    two_speaker: bool,
+    options: DecisionOptions,
+) -> Identification:
+    """`choose` gives the system that judges each person. All of them share the false-accept rate."""
+    rule, known = DecisionRule(options), _as_people(people)
+    ranked, channels, has_judged, is_close = [], {}, False, False
+    for model, group in _in_groups(known, choose):
+        key, transform = model.scoring_options(options, two_speaker)
+        candidates = Candidates(model, list(group.values()), key)
+        if model not in channels or two_speaker or not candidates.share_rows:
+            channels[model] = recording.accumulate(candidates, transform, read_test(phrases, model.front_ends))
+        (found,) = recording.match(candidates, [channels[model]])
+        decisions = rule.decide(candidates.calibration, found.scores, len(known))
+        evidence = found.scores.scores
+        if candidates.calibration and rule.threshold is None:
+            evidence = candidates.calibration.llr(*found.scores.calibration_inputs, bounded=False)
+            # One person's evidence must outweigh all the others' before it speaks against "nobody".
+            is_close |= evidence.max() >= np.log(len(known))
+        if decisions.passes is not None:
+            has_judged |= (decisions.abstain_reasons == TRUSTED).any()
+            is_close |= decisions.passes.any()
+        for index, name in enumerate(group):
+            result = rule.result(candidates, found, decisions, index)
+            ranked.append(((bool(result), evidence[index]), Candidate(name, result)))
+    ranked.sort(key=lambda each: each[0], reverse=True)
+    accepted = True if ranked[0][1].result else False if has_judged and not is_close else None
+    return Identification(tuple(candidate for _, candidate in ranked), accepted)
+
+
+def _as_people(people: People) -> Mapping[str, VoiceprintSource]:
     if isinstance(people, Mapping):
         if not people:
             raise SamevoiceError("identification needs at least one voiceprint")
@@ -69,26 +102,14 @@ def as_people(people: People) -> Mapping[str, VoiceprintSource]:
     return found
 
 
-def in_groups(people: Mapping[str, VoiceprintSource]) -> Iterator[dict[str, Voiceprint]]:
-    """Load as many voiceprints at a time as fit in a panel."""
-    names = list(people)
-    for first in range(0, len(names), MOST_VOICEPRINTS):
-        yield {name: as_voiceprint(people[name]) for name in names[first : first + MOST_VOICEPRINTS]}
-
-
-def judge(
-    parts: Parts, method: Method, rule: Rule, group: dict[str, Voiceprint], hearings: Sequence[Hearing], everyone: int
-) -> list[Candidate]:
-    """The false-accept rate is shared among `everyone`, of whom this group is a part."""
-    panel = Panel(parts, list(group.values()), method.task)
-    (found,) = match(panel, [hear(panel, method.transform, hearings)], [None])
-    return list(map(Candidate, group, decide(panel, found, rule, everyone)))
-
-
-def conclude(candidates: Sequence[Candidate]) -> Identification:
-    """The accepted come first. Ratios tie at their bound, and then the score decides."""
-
-    def strength(candidate: Candidate) -> tuple[bool, float, float]:
-        return bool(candidate.result), candidate.result.llr or 0, candidate.result.score
-
-    return Identification(tuple(sorted(candidates, key=strength, reverse=True)))
+def _in_groups(
+    people: Mapping[str, VoiceprintSource], choose: Callable[[Voiceprint], SystemModel]
+) -> Iterator[tuple[SystemModel, dict[str, Voiceprint]]]:
+    """Load only as many voiceprints at a time as one `Candidates` takes."""
+    groups: dict[SystemModel, dict[str, Voiceprint]] = defaultdict(dict)
+    for name, source in people.items():
+        model = choose(person := as_voiceprint(source))
+        groups[model][name] = person
+        if len(groups[model]) == MOST_VOICEPRINTS:
+            yield model, groups.pop(model)
+    yield from groups.items()

@@ -1,4 +1,4 @@
-"""Recordings against a panel of voiceprints: the one road that verification and batch scoring share."""
+"""From the speech of a test to its scores: the one accumulator for files, batches and streams."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -6,68 +6,115 @@ from typing import NamedTuple
 
 import numpy as np
 
-from samevoice.arrays import Floats
-from samevoice.features.flaws import Flaws
-from samevoice.pipeline.scoring import two_speaker as two_speakers
-from samevoice.pipeline.scoring.candidates import Panel, Scored
-from samevoice.pipeline.scoring.transform_selection import TransformChoice
-from samevoice.pipeline.speech_reader import Hearing, each_with_speech
+from samevoice.arrays import Floats, Indices
+from samevoice.features import Speech
+from samevoice.features.quality import AudioQuality, quality_of
+from samevoice.pipeline.scoring import two_speaker
+from samevoice.pipeline.scoring.candidates import Candidates, TrialScores
+from samevoice.pipeline.scoring.transform_selection import TransformSelector
+from samevoice.pipeline.speech_reader import SpeechReader, each_with_speech
+
+_FEWEST_ROWS = 16
+"""Kept in order, where a stretch may have to be left out. Twice as many are merged in pairs."""
+_STRETCHES = 5
+"""Each is left out in turn. They are spread evenly, and overlap."""
 
 
-class Heard(NamedTuple):
-    """One channel of a recording, after the pass over its audio."""
+class ChannelStatistics(NamedTuple):
+    """One channel of a test, as far as it has been read."""
 
-    found: Floats | Scored
-    """A row of evidence or, for two speakers, the scores of each piece."""
-    transform: str
-    channel: int | None
-    flaws: Flaws
+    selector: TransformSelector
+    rows: Floats | None = None
+    """(parts, width), in order of time."""
+    pieces: tuple[TrialScores, ...] = ()
+    """For two speakers, in place of rows: the scores of each piece."""
+    quality: AudioQuality = AudioQuality()
+    channel: int | None = None
+
+    def transformed(self, speech: Speech) -> tuple["ChannelStatistics", Speech]:
+        """Take note of the next piece of speech, and return it as the scorers are to see it."""
+        selector = self.selector.update(speech.frames)
+        quality = self.quality.plus(quality_of(speech, selector.model.front_end))
+        return self._replace(selector=selector, quality=quality), speech._replace(frames=selector.apply(speech.frames))
+
+    def accumulate(self, candidates: Candidates, speech: Speech) -> "ChannelStatistics":
+        if not len(speech.frames):
+            return self
+        noted, speech = self.transformed(speech)
+        if candidates.key.two_speaker:
+            return noted._replace(pieces=(*self.pieces, two_speaker.score(candidates, speech)))
+        if not candidates.model.recipe.guards.leave_out:
+            return noted._replace(rows=candidates.accumulate(speech.frames) + (0 if self.rows is None else self.rows))
+        so_far = round(noted.quality.speech_seconds / candidates.model.front_end.frame_seconds)
+        step = candidates.window_frames * max(so_far // (candidates.window_frames * _FEWEST_ROWS), 1)
+        rows = candidates.accumulate(speech.frames, step)
+        rows = rows if self.rows is None else np.concatenate([self.rows, rows])
+        if len(rows) > 2 * _FEWEST_ROWS:
+            shares = (rows[:, 0].cumsum() - rows[:, 0]) * _FEWEST_ROWS // so_far
+            rows = np.add.reduceat(rows, np.unique(shares, return_index=True)[1])
+        return noted._replace(rows=rows)
+
+    def finished(self, is_narrow: bool, channel: int | None = None) -> "ChannelStatistics":
+        quality = self.quality._replace(narrow_seconds=is_narrow * self.quality.speech_seconds)
+        return self._replace(quality=quality, channel=channel)
 
 
 class Match(NamedTuple):
-    """One recording against the panel. Where its channels differ, each voiceprint has its best."""
+    """One recording against the candidates. Where its channels differ, each voiceprint has its best."""
 
-    scored: Scored
+    scores: TrialScores
     """(voiceprints,)"""
-    sources: Sequence[Heard]
-    """For each voiceprint, the channel that gave its score."""
-    chances: int
-    """Of how many scores each is the highest, since a stranger gets as many tries."""
+    channels: Sequence[ChannelStatistics]
+    best_channels: Indices
+    """(voiceprints,)"""
 
 
-def hear(panel: Panel, transform: str, hearings: Sequence[Hearing]) -> list[Heard]:
-    return each_with_speech(partial(_hear_channel, panel, TransformChoice(panel.parts, transform)), hearings)
+def accumulate(candidates: Candidates, transform: str, readers: Sequence[SpeechReader]) -> list[ChannelStatistics]:
+    """Each channel of a recording that holds speech."""
+    return each_with_speech(partial(_accumulate_channel, candidates, transform), readers)
 
 
-def match(panel: Panel, recordings: Sequence[Sequence[Heard]], handsets: Sequence[str | None]) -> list[Match]:
+def match(
+    candidates: Candidates, recordings: Sequence[Sequence[ChannelStatistics]], handsets: Sequence[str | None] = ()
+) -> list[Match]:
     """Score several recordings at once, which turns embeddings' many products into one."""
-    channels = [(heard, handset) for own, handset in zip(recordings, handsets, strict=True) for heard in own]
-    if panel.task.two_speaker:
-        pieces = [heard.found for heard, _ in channels if isinstance(heard.found, Scored)]
-        scored, tries = Scored.stack([each.best() for each in pieces]), [len(each.scores) for each in pieces]
+    channels = [channel for own in recordings for channel in own]
+    if candidates.key.two_speaker:
+        scores = TrialScores.stack([TrialScores.stack(channel.pieces).best() for channel in channels])
     else:
-        evidence = np.array([heard.found for heard, _ in channels], np.float32)
-        scored, tries = panel.score(evidence, [handset for _, handset in channels]), [1] * len(channels)
+        labels = [label for own, label in zip(recordings, handsets, strict=False) for _ in own]
+        scores = _score_rows(candidates, [channel.rows for channel in channels if channel.rows is not None], labels)
     matches, first = [], 0
     for own in recordings:
-        rows = slice(first, first + len(own))
-        if len(own) == 1:
-            best, sources = scored.pick(first), list(own) * len(panel.entries)
-        else:
-            best, sources = scored.pick(rows).best(), [own[row] for row in scored.scores[rows].argmax(axis=0)]
-        matches.append(Match(best, sources, sum(tries[rows])))
+        each = [scores.pick(row).with_flaws(channel.quality) for row, channel in enumerate(own, first)]
+        best = each[0] if len(own) == 1 else TrialScores.stack(each).best()
+        matches.append(Match(best, own, scores.scores[first : first + len(own)].argmax(axis=0)))
         first += len(own)
     return matches
 
 
-def _hear_channel(panel: Panel, choice: TransformChoice, hearing: Hearing) -> Heard:
-    total, pieces = np.zeros(()), []
-    for piece in hearing:
-        choice = choice.hearing(piece.frames)
-        frames = choice.apply(piece.frames)
-        if panel.task.two_speaker:
-            pieces.append(two_speakers.score(panel, piece._replace(frames=frames)))
-        else:
-            total = total + panel.observe(frames)[0]
-    found = Scored.stack(pieces) if pieces else total.astype(np.float32)
-    return Heard(found, choice.name, hearing.channel, hearing.flaws)
+def _accumulate_channel(candidates: Candidates, transform: str, reader: SpeechReader) -> ChannelStatistics:
+    statistics = ChannelStatistics(TransformSelector(candidates.model, transform))
+    for piece in reader:
+        statistics = statistics.accumulate(candidates, piece)
+    return statistics.finished(reader.is_narrow, reader.channel)
+
+
+def _score_rows(candidates: Candidates, tests: Sequence[Floats], handsets: Sequence[str | None]) -> TrialScores:
+    """No brief sound may decide a trial, so a score must mostly survive the loss of any one stretch of the test."""
+    guards = candidates.model.recipe.guards
+    if not guards.leave_out:
+        return candidates.score(np.concatenate(tests), handsets)
+    rows = np.concatenate([_whole_and_remainders(parts[:, 0], guards.leave_out) @ parts for parts in tests])
+    scored = candidates.score(rows, [label for label in handsets for _ in range(1 + _STRETCHES)])
+    scores = scored.branch_scores.reshape(len(tests), 1 + _STRETCHES, len(candidates), -1)
+    limited = np.minimum(scores[:, 0], scores[:, 1:].min(axis=1) + np.float32(guards.allowance))
+    return candidates.fuse(limited, scored.qualities[:: 1 + _STRETCHES], rows[:: 1 + _STRETCHES, :1])
+
+
+def _whole_and_remainders(frames: Floats, share: float) -> Floats:
+    """The frames in each part -> (1 + _STRETCHES, parts): how much of each part stays."""
+    ends = frames.cumsum()
+    starts = np.linspace(0, 1 - share, _STRETCHES, dtype=np.float32)[:, None] * ends[-1]
+    lost = np.minimum(ends, starts + share * ends[-1]) - np.maximum(ends - frames, starts)
+    return np.vstack([np.ones_like(frames), 1 - np.maximum(lost, 0) / frames])

@@ -3,15 +3,15 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from samevoice.arrays import Doubles, Floats
+from samevoice.arrays import Floats
 from samevoice.errors import NoSpeechError, SamevoiceError
-from samevoice.features import Speech, SpeechExtractor
-from samevoice.features.flaws import FlawMeter
+from samevoice.features import SpeechExtractor
+from samevoice.features.quality import band_meter
 from samevoice.io.audio.samples import Resampler, as_rate, to_float
-from samevoice.pipeline.scoring.candidates import Panel
-from samevoice.pipeline.scoring.decision import Result, Rule, decide
-from samevoice.pipeline.scoring.recording import Heard, match
-from samevoice.pipeline.scoring.transform_selection import TransformChoice
+from samevoice.pipeline.scoring.candidates import Candidates
+from samevoice.pipeline.scoring.decision import DecisionRule, Result
+from samevoice.pipeline.scoring.recording import ChannelStatistics, match
+from samevoice.pipeline.scoring.transform_selection import TransformSelector
 from samevoice.pipeline.speech_reader import require_rate
 
 _NAME = "the stream"
@@ -24,15 +24,15 @@ _FIRST_RESULT_SECONDS = 1.0
 class Stream:
     """Takes audio in chunks of any size, in bounded memory. Made by `System.stream`."""
 
-    def __init__(self, panel: Panel, transform: str, rule: Rule, rate: int) -> None:
-        front_end = panel.parts.front_end
+    def __init__(self, candidates: Candidates, transform: str, rule: DecisionRule, rate: int) -> None:
+        front_end = candidates.model.front_end
         require_rate(_NAME, as_rate(rate, _NAME), front_end)
-        self._panel, self._rule = panel, rule
+        self._candidates, self._rule = candidates, rule
         self._resampler = Resampler(rate, front_end.sample_rate)
-        self._extractor, self._meter = SpeechExtractor(front_end), FlawMeter(front_end)
+        self._extractor, self._meter = SpeechExtractor(candidates.model.front_ends), band_meter(front_end)
         self._step, self._steps = round(_STEP_SECONDS * front_end.sample_rate), 0
         self._waiting = np.empty(0, np.float32)
-        self._choice, self._evidence = TransformChoice(panel.parts, transform), np.zeros(1)
+        self._settled = ChannelStatistics(TransformSelector(candidates.model, transform))
         self._result: Result | None = None
         self._is_finished = False
 
@@ -68,22 +68,17 @@ class Stream:
         whole = len(samples) - len(samples) % self._step
         for block in samples[:whole].reshape(-1, self._step):
             self._extractor.push(block)
-            self._meter.push(block)
+            if self._meter:
+                self._meter.push(block)
             self._steps += 1
             if self._steps % _STEPS_BETWEEN_SETTLING == 0:
-                self._choice, self._evidence = self._with(self._extractor.settle())
+                self._settled = self._settled.accumulate(self._candidates, self._extractor.settle())
         self._waiting = samples[whole:].copy()
         return whole > 0
 
-    def _with(self, speech: Speech) -> tuple[TransformChoice, Doubles]:
-        if not len(speech.frames):
-            return self._choice, self._evidence
-        choice = self._choice.hearing(speech.frames)
-        return choice, self._evidence + self._panel.observe(choice.apply(speech.frames))[0]
-
     def _conclude(self, least_seconds: float) -> Result | None:
-        choice, evidence = self._with(self._extractor.unsettled())
-        if evidence[0] < max(least_seconds / self._panel.parts.front_end.frame_seconds, 1):
+        so_far = self._settled.accumulate(self._candidates, self._extractor.unsettled())
+        if so_far.rows is None or so_far.quality.speech_seconds < least_seconds:
             return None
-        heard = Heard(evidence.astype(np.float32), choice.name, None, self._meter.flaws)
-        return decide(self._panel, match(self._panel, [[heard]], [None])[0], self._rule)[0]
+        (found,) = match(self._candidates, [[so_far.finished(bool(self._meter and self._meter.is_narrow))]])
+        return self._rule.result(self._candidates, found)

@@ -1,8 +1,9 @@
 """When a target speaks."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,14 +12,16 @@ import numpy as np
 from samevoice import detection
 from samevoice.arrays import Doubles, Floats, Indices
 from samevoice.errors import SamevoiceError
-from samevoice.features import FrontEnd, Speech
+from samevoice.features import Speech
+from samevoice.features.front_end import FrontEnd, FrontEnds
 from samevoice.io.files import atomic_write
-from samevoice.pipeline.scoring.candidates import Panel, Scored
-from samevoice.pipeline.scoring.decision import Rule, doubt
-from samevoice.pipeline.scoring.transform_selection import TransformChoice
-from samevoice.pipeline.speech_reader import Hearing, each_with_speech
+from samevoice.pipeline.scoring import voices
+from samevoice.pipeline.scoring.candidates import Candidates, TrialScores
+from samevoice.pipeline.scoring.decision import TRUSTED, DecisionRule, ReasonCode
+from samevoice.pipeline.scoring.recording import ChannelStatistics
+from samevoice.pipeline.scoring.transform_selection import TransformSelector
+from samevoice.pipeline.speech_reader import SpeechReader, each_with_speech
 
-_STEP_FRAMES = 20
 _SPAN_FRAMES = 9000
 """Scores are pooled within spans of at most this much speech, which keeps the cost linear."""
 _LONGEST_GAP_SECONDS = 0.5
@@ -46,6 +49,8 @@ class Track:
     channel: int | None
     """The channel that matched best, if the recording's channels hold different sounds."""
     recording: str
+    reason_code: ReasonCode
+    digest: str
 
     def save_rttm(self, path: str | os.PathLike[str], speaker: str = "target") -> None:
         """Write the segments in NIST's format, whose fields cannot hold spaces."""
@@ -61,68 +66,80 @@ class Track:
             file.write("".join(lines).encode(errors="surrogateescape"))
 
 
-class _Steps(NamedTuple):
+class _Windows(NamedTuple):
     """One channel, scored."""
 
-    hearing: Hearing
-    scored: Scored
+    reader: SpeechReader
+    scores: TrialScores
+    whole: TrialScores
     positions: list[Indices]
-    """The frames of each step."""
+    """The frames of each window."""
 
 
-def track(panel: Panel, transform: str, rule: Rule, hearings: Sequence[Hearing]) -> Track:
-    channels = each_with_speech(lambda hearing: _score_steps(panel, transform, hearing), hearings)
-    hearing, scored, positions = max(channels, key=lambda steps: np.quantile(steps.scored.scores, 0.9))
-    front_end, verdicts = panel.parts.front_end, rule.apply(panel, scored, len(channels))
-    segments, reason = None, verdicts.reasons[True]
-    if verdicts.accepted is not None:
-        if cause := doubt(panel, 0, sum(map(len, positions)) * front_end.frame_seconds, hearing.flaws):
-            reason = cause
-        else:
-            segments = _segments([positions[step] for step in np.flatnonzero(verdicts.accepted)], front_end)
-    times = _seconds(np.array([frames[len(frames) // 2] for frames in positions]) + 0.5, front_end)
-    return Track(times, scored.scores, verdicts.llrs, segments, reason, hearing.channel, hearing.name)
+def track(candidates: Candidates, transform: str, rule: DecisionRule, readers: Sequence[SpeechReader]) -> Track:
+    channels = each_with_speech(partial(_score_windows, candidates, transform), readers)
+    reader, scores, whole, positions = max(channels, key=lambda windows: np.quantile(windows.scores.scores, 0.9))
+    front_end, start = candidates.model.front_end, getattr(reader.sound, "start", 0)
+    decisions, overall = (rule.decide(candidates.calibration, each, len(channels)) for each in (scores, whole))
+    segments, llrs = None, decisions.llrs
+    # What makes `verify` abstain on the recording holds for each moment of it.
+    if overall.passes is None or overall.abstain_reasons[0] != TRUSTED:
+        llrs = None if llrs is None else 0 * llrs
+    else:
+        segments = _segments([positions[index] for index in np.flatnonzero(decisions.accepted)], front_end, start)
+        overall = overall._replace(passes=np.ones(1, np.bool_))
+    _, code, reason = rule.explain(candidates, whole, overall, 0)
+    times = _seconds(np.array([frames[len(frames) // 2] for frames in positions]) + 0.5, front_end, start)
+    code = code if segments is None or segments else "different"
+    return Track(times, scores.scores, llrs, segments, reason, reader.channel, reader.name, code, candidates.model.digest)
 
 
-def speech_regions(hearings: Sequence[Hearing], front_end: FrontEnd) -> list[Segment]:
-    channels = each_with_speech(lambda hearing: np.concatenate([piece.positions for piece in hearing]), hearings)
-    return _segments([np.unique(np.concatenate(channels))], front_end)
+def speech_regions(readers: Sequence[SpeechReader], front_end: FrontEnd) -> list[Segment]:
+    channels = each_with_speech(lambda reader: np.concatenate([piece.positions for piece in reader]), readers)
+    return _segments([np.unique(np.concatenate(channels))], front_end, getattr(readers[0].sound, "start", 0))
 
 
-def _score_steps(panel: Panel, transform: str, hearing: Hearing) -> _Steps:
-    choice, runs, positions = TransformChoice(panel.parts, transform), [], []
-    for span in _spans(hearing):
-        choice = choice.hearing(span.frames)
-        frames = choice.apply(span.frames)
-        weights = detection.similar_steps(span.cepstra, panel.parts.background.shortlist(frames, 1)[:, 0], _STEP_FRAMES)
-        frames = _recentered(frames, weights, panel.parts.front_end)
-        runs.append(panel.score(weights @ panel.observe(frames, _STEP_FRAMES)).pick(slice(None), 0))
-        positions += np.split(span.positions.astype(np.int32), range(_STEP_FRAMES, len(frames), _STEP_FRAMES))
-    return _Steps(hearing, Scored.join(runs), positions)
+def _score_windows(candidates: Candidates, transform: str, reader: SpeechReader) -> _Windows:
+    """Each window is scored together with those that sound like the same person, wherever they are."""
+    model, step = candidates.model, candidates.window_frames
+    statistics, runs, totals, positions = ChannelStatistics(TransformSelector(model, transform)), [], [], []
+    for piece in reader:
+        statistics, piece = statistics.transformed(piece)
+        for span in _spans(piece):
+            if model.separator:
+                rows = candidates.accumulate(span.frames, step)
+                weights = voices.pooling_weights(model.separator, rows[:, 1:])
+                totals.append(rows.sum(axis=0))
+            else:
+                weights = voices.source_weights(model, span, step)
+                rows = candidates.accumulate(_recentered(span.frames, weights, step, model.front_ends), step)
+                totals.append(candidates.accumulate(span.frames)[0])
+            runs.append(candidates.score(weights @ rows).pick(slice(None), 0))
+            positions += np.split(span.positions.astype(np.int32), range(step, len(span.frames), step))
+    whole = candidates.score(np.sum(totals, axis=0, keepdims=True)).pick(0)
+    return _Windows(reader, TrialScores.join(runs), whole.with_flaws(statistics.finished(reader.is_narrow).quality), positions)
 
 
-def _recentered(frames: Floats, weights: Floats, front_end: FrontEnd) -> Floats:
+def _recentered(frames: Floats, weights: Floats, step: int, front_ends: FrontEnds) -> Floats:
     """Each source has a channel of its own, so it needs its own mean in place of the recording's."""
-    starts = np.arange(0, len(frames), _STEP_FRAMES)
+    starts = np.arange(0, len(frames), step)
     counts = np.diff(starts, append=len(frames))
     means = weights @ np.add.reduceat(frames, starts) / (weights @ counts)[:, None]
-    return frames - np.repeat(means * front_end.centered_columns, counts, axis=0).astype(np.float32)
+    return frames - np.repeat(means * front_ends.centered_columns, counts, axis=0).astype(np.float32)
 
 
-def _spans(pieces: Iterable[Speech]) -> Iterator[Speech]:
-    for piece in pieces:
-        size = -(-len(piece.frames) // -(-len(piece.frames) // _SPAN_FRAMES))
-        for first in range(0, len(piece.frames), size):
-            yield piece.select(slice(first, first + size))
+def _spans(piece: Speech) -> Iterator[Speech]:
+    size = -(-len(piece.frames) // -(-len(piece.frames) // _SPAN_FRAMES))
+    return (piece.select(slice(first, first + size)) for first in range(0, len(piece.frames), size))
 
 
-def _segments(positions: Sequence[Indices], front_end: FrontEnd) -> list[Segment]:
+def _segments(positions: Sequence[Indices], front_end: FrontEnd, start: float) -> list[Segment]:
     frames = np.concatenate([np.empty(0, np.int32), *positions])
     edges = detection.regions(frames, round(_LONGEST_GAP_SECONDS / front_end.frame_seconds))
-    return [Segment(*pair) for pair in _seconds(edges, front_end).tolist()]
+    return [Segment(*pair) for pair in _seconds(edges, front_end, start).tolist()]
 
 
-def _seconds(frames: Indices | Doubles, front_end: FrontEnd) -> Doubles:
-    """A frame stands for the shift at its middle."""
+def _seconds(frames: Indices | Doubles, front_end: FrontEnd, start: float) -> Doubles:
+    """From the start of the file, of which the recording may be an excerpt. A frame stands for its middle shift."""
     lead = (front_end.frame_ms - front_end.shift_ms) / 2000
-    return np.round(frames * front_end.frame_seconds + lead, 3).astype(np.float64)
+    return np.round(frames * front_end.frame_seconds + lead + start, 3).astype(np.float64)

@@ -13,7 +13,7 @@ from samevoice.io.audio.recording import Recording
 from samevoice.io.datasets.dataset import Dataset, Utterance
 from samevoice.pipeline import cancellation
 from samevoice.pipeline.model.recipe import Recipe
-from samevoice.pipeline.speech_reader import Hearing, hear_one
+from samevoice.pipeline.speech_reader import SpeechReader, read_single_speaker
 
 _PIECE_SECONDS = 8
 _MOST_PIECES = 100_000
@@ -32,32 +32,32 @@ def choose(data: Dataset, most: int) -> Dataset:
 
 def training_copies(recipe: Recipe, recordings: int, utterance: Utterance) -> Iterator[Floats]:
     """The features of each piece of one of so many recordings: once as it is, then through other channels."""
-    hearing, rng = hear_one(utterance.audio, recipe.front_end), _generator(recipe, utterance)
+    reader, rng = read_single_speaker(utterance.audio, recipe.front_ends()), _generator(recipe, utterance)
     copies = recipe.augment.copies
-    pieces = islice(_pieces(hearing, recipe, _PIECE_SECONDS), max(_MOST_PIECES // (recordings * copies), 1))
-    heard = (_hear(recipe, hearing, piece, copy, rng) for piece in pieces for copy in range(copies))
-    return _or_unchanged(chain.from_iterable(heard), hearing)
+    pieces = islice(_pieces(reader, recipe, _PIECE_SECONDS), max(_MOST_PIECES // (recordings * copies), 1))
+    copied = (_through_channel(recipe, reader, piece, copy, rng) for piece in pieces for copy in range(copies))
+    return _or_unchanged(chain.from_iterable(copied), reader)
 
 
 def cohort_copy(recipe: Recipe, utterance: Utterance) -> Iterator[Floats]:
     """The features of a recording's start, through the channel of any one training copy."""
-    hearing, rng = hear_one(utterance.audio, recipe.front_end), _generator(recipe, utterance)
-    pieces = _pieces(hearing, recipe, _COHORT_SECONDS)
-    heard = (_hear(recipe, hearing, piece, int(rng.integers(recipe.augment.copies)), rng) for piece in pieces)
-    return islice(_or_unchanged(chain.from_iterable(heard), hearing), 1)
+    reader, rng = read_single_speaker(utterance.audio, recipe.front_ends()), _generator(recipe, utterance)
+    pieces = _pieces(reader, recipe, _COHORT_SECONDS)
+    copied = (_through_channel(recipe, reader, piece, int(rng.integers(recipe.augment.copies)), rng) for piece in pieces)
+    return islice(_or_unchanged(chain.from_iterable(copied), reader), 1)
 
 
-def _hear(recipe: Recipe, hearing: Hearing, samples: Floats, copy: int, rng: np.random.Generator) -> Iterator[Floats]:
+def _through_channel(recipe: Recipe, reader: SpeechReader, samples: Floats, copy: int, rng: np.random.Generator) -> Iterator[Floats]:
     cancellation.check()
     rate = recipe.front_end.sample_rate
     if copy and recipe.augment.channel == "microphone":
         samples = _in_a_room(samples, rate, rng, chance=0.65)
     elif copy:
         samples = _in_a_room(samples, rate, rng, chance=0.2)
-        if not isinstance(hearing.voice, Recording) or hearing.voice.rate > augment.TELEPHONE_RATE:  # No call yet.
+        if not isinstance(reader.sound, Recording) or reader.sound.rate > augment.TELEPHONE_RATE:  # No call yet.
             call = augment.telephone(samples, rate, rng, "carbon" if rng.random() < 0.35 else "electret")
             samples = augment.speed(call, augment.TELEPHONE_RATE / rate)
-    return (speech.frames for speech in extract_speech(recipe.front_end, [samples]))
+    return (speech.frames for speech in extract_speech(recipe.front_ends(), [samples]))
 
 
 def _in_a_room(samples: Floats, rate: int, rng: np.random.Generator, chance: float) -> Floats:
@@ -68,17 +68,17 @@ def _in_a_room(samples: Floats, rate: int, rng: np.random.Generator, chance: flo
     return augment.noise(samples, rate, rng, rng.uniform(10, 30)) if rng.random() < chance else samples
 
 
-def _or_unchanged(copies: Iterator[Floats], hearing: Hearing) -> Iterator[Floats]:
-    """Stored features give no copies. Nor does silence, of which the hearing then complains."""
+def _or_unchanged(copies: Iterator[Floats], reader: SpeechReader) -> Iterator[Floats]:
+    """Stored features give no copies. Nor does silence, of which the reader then complains."""
     first = next(copies, None)
-    return (piece.frames for piece in hearing) if first is None else chain([first], copies)
+    return (piece.frames for piece in reader) if first is None else chain([first], copies)
 
 
-def _pieces(hearing: Hearing, recipe: Recipe, seconds: float) -> Iterator[Floats]:
+def _pieces(reader: SpeechReader, recipe: Recipe, seconds: float) -> Iterator[Floats]:
     """Samples in pieces of about this length. What is left at the end joins the last, unless it is half as long."""
     rate = recipe.front_end.sample_rate
     size, waiting = round(seconds * rate), np.empty(0, np.float32)
-    for block in hearing.voice.blocks(rate) if isinstance(hearing.voice, Recording) else ():
+    for block in reader.sound.blocks(rate) if isinstance(reader.sound, Recording) else ():
         waiting = np.concatenate([waiting, block])
         while len(waiting) >= 1.5 * size:
             yield waiting[:size]

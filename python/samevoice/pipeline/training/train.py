@@ -10,15 +10,18 @@ import numpy as np
 from samevoice import __version__, gmm
 from samevoice.backend import CohortLabels
 from samevoice.backend.normalization import SMALLEST_COHORT, Norm
-from samevoice.errors import SamevoiceError
+from samevoice.errors import SamevoiceError, warn
+from samevoice.arrays import Floats
+from samevoice.features import FrontEnd
 from samevoice.io.datasets.dataset import Dataset, DatasetSource, Utterance
-from samevoice.pipeline.jobs.checkpoint import Journal
-from samevoice.pipeline.jobs.feature_store import Corpus, Listener
-from samevoice.pipeline.jobs.job import Job, tell
+from samevoice.pipeline.jobs.checkpoint import Checkpoint
+from samevoice.pipeline.jobs.feature_store import FeatureStore, FeatureReader
+from samevoice.pipeline.jobs.job import Job
 from samevoice.pipeline.model.recipe import Recipe
-from samevoice.pipeline.model.system_model import Branch, Parts, fingerprint
-from samevoice.pipeline.scorers import SCORERS, Cohort, TrainingData
-from samevoice.pipeline.scoring.transform_selection import fit_usual_speech
+from samevoice.pipeline.model.system_model import Branch, SystemModel, hash_of
+from samevoice.pipeline.scorers import SCORERS
+from samevoice.pipeline.scorers.interface import Cohort, Scorer, TrainingData
+from samevoice.pipeline.training.adapt import fit_normal_speech
 from samevoice.pipeline.training import augmentation
 
 _HELPER_COMPONENTS = 128
@@ -34,7 +37,7 @@ def train(
     backend_data: DatasetSource | None,
     ubm: gmm.Gmm | None,
     job: Job,
-) -> Parts:
+) -> SystemModel:
     if ubm and ubm.dims != recipe.front_end.dims:
         raise SamevoiceError(
             f"the UBM has {ubm.dims} dimensions, but the recipe's features have {recipe.front_end.dims}"
@@ -49,66 +52,80 @@ def train(
     for dataset in sets.values():
         job.readable(dataset, recipe.front_end, dataset.name)
     settings = repr([__version__, recipe, {role: len(dataset) for role, dataset in sets.items()}])
-    journal = Journal(
+    checkpoint = Checkpoint(
         None if ubm else job.cache, settings, (utterance for dataset in sets.values() for utterance in dataset)
     )
-    corpora = {role: extract(recipe, role, dataset, job, journal) for role, dataset in sets.items()}
-    parts = fit(recipe, corpora, ubm)
-    journal.discard()
-    return parts
+    stores = {role: extract(recipe, role, dataset, job, checkpoint) for role, dataset in sets.items()}
+    model = fit(recipe, stores, ubm)
+    checkpoint.discard()
+    return model
 
 
-def extract(recipe: Recipe, role: str, data: Dataset, job: Job, journal: Journal | None = None) -> Corpus:
+def extract(recipe: Recipe, role: str, data: Dataset, job: Job, checkpoint: Checkpoint | None = None) -> FeatureStore:
     """The features of the data for one role, augmented if the recipe says so."""
-    listen: Listener | None = None
+    read: FeatureReader | None = None
     if recipe.augment.channel != "none":
         copies = partial(augmentation.training_copies, recipe, len(data))
-        listen = partial(augmentation.cohort_copy, recipe) if role == "cohort" else copies
-    return Corpus.extract(data, recipe.front_end, job, journal, listen)
+        read = partial(augmentation.cohort_copy, recipe) if role == "cohort" else copies
+    return FeatureStore.extract(data, recipe.front_ends(), job, checkpoint, read)
 
 
-def fit(recipe: Recipe, corpora: Mapping[str, Corpus], ubm: gmm.Gmm | None = None) -> Parts:
+def fit(recipe: Recipe, stores: Mapping[str, FeatureStore], ubm: gmm.Gmm | None = None) -> SystemModel:
     """The roles are "training" and, if there is such data, "back end" and "cohort"."""
     notes: list[str] = []
 
     def note(message: str) -> None:
         if message not in notes:
             notes.append(message)
-            tell(message)
+            warn(message)
 
-    speakers = {role: _speakers(corpus.utterances) for role, corpus in corpora.items()}
-    background, impostors = corpora["training"], corpora.get("cohort")
+    speakers = {role: _speakers(store.utterances) for role, store in stores.items()}
+    background, impostors = stores["training"], stores.get("cohort")
 
     labels = _cohort_labels(impostors) if impostors else None
     norm = _possible_norm(recipe.norm, labels, note)
     if labels and recipe.cohort.same_sex and not labels.sexes:
         note("the cohort does not label enough speakers of each sex, so both sexes normalize everyone")
     if shared := sorted(set(speakers["training"]).intersection(speakers.get("cohort", ()))):
-        tell(f"{len(shared)} speaker(s) of the cohort, such as {shared[0]}, are training speakers too")
+        warn(f"{len(shared)} speaker(s) of the cohort, such as {shared[0]}, are training speakers too")
+
+    front_ends = recipe.front_ends()
+
+    def through(front_end: FrontEnd, store: FeatureStore) -> FeatureStore:
+        is_alone = len(front_ends.members) == 1
+        return store if is_alone else store.derive(change=partial(_columns, front_ends.columns(front_end)))
 
     branches = []
-    for branch in recipe.branches.values():
-        scorer = SCORERS[type(branch)].train(
-            branch, TrainingData(background, corpora.get("back end", background), recipe.front_end, ubm, note)
-        )
-        members = None
-        if impostors and labels:
-            summaries = list(impostors.map(scorer.summarize, "Preparing the cohort"))
-            members = Cohort(np.concatenate(summaries), np.array(list(map(len, summaries)), np.int64), labels)
-        branches.append(Branch(scorer, members))
+    for settings in recipe.branches.values():
+        front_end = recipe.front_end_of(settings)
+        own = [through(front_end, store) for store in (background, stores.get("back end", background))]
+        scorer = SCORERS[type(settings)].train(settings, TrainingData(own[0], own[1], front_end, ubm, note))
+        cohort = make_cohort(scorer, through(front_end, impostors), labels) if impostors and labels else None
+        branches.append(Branch.new(front_end, scorer, cohort))
 
-    mixture = branches[0].scorer.ubm or _helper_mixture(background)
-    return Parts(
+    background, impostors = through(recipe.front_end, background), impostors and through(recipe.front_end, impostors)
+    shared_ubm = branches[0].scorer.ubm if branches[0].front_end == recipe.front_end else None
+    mixture = shared_ubm or _helper_mixture(background)
+    return SystemModel(
         name=recipe.name,
         recipe=msgspec.structs.replace(recipe, norm=norm),
-        fingerprint=fingerprint(recipe.front_end, [branch.scorer for branch in branches]),
+        fingerprint=hash_of([branch.fingerprint for branch in branches], {})[:16],
         branches=tuple(branches),
         background=mixture,
-        usual_fit=fit_usual_speech(mixture, background),
+        default_reference_transform=fit_normal_speech(mixture, background),
         handsets=_handset_classifier(background + impostors, labels.handsets) if impostors and labels else {},
         speakers=speakers,
         notes=tuple(notes),
     )
+
+
+def make_cohort(scorer: Scorer, impostors: FeatureStore, labels: CohortLabels) -> Cohort:
+    entries = list(impostors.map(scorer.cohort_entries, "Preparing the cohort"))
+    return Cohort(np.concatenate(entries), np.array(list(map(len, entries)), np.int64), labels)
+
+
+def _columns(columns: slice, frames: Floats) -> Floats:
+    return frames[:, columns]
 
 
 def _speakers(utterances: Iterable[Utterance]) -> tuple[str, ...]:
@@ -121,7 +138,7 @@ def _spread_evenly(data: Dataset, size: int) -> Dataset:
     return Dataset((data[index * len(data) // size] for index in range(size)), data.name)
 
 
-def _cohort_labels(cohort: Corpus) -> CohortLabels:
+def _cohort_labels(cohort: FeatureStore) -> CohortLabels:
     """A kind of label is kept only if all members have one, and every group is large enough to normalize by."""
     members = cohort.utterances
     if len(members) < SMALLEST_COHORT:
@@ -146,21 +163,21 @@ def _possible_norm(wanted: Norm, labels: CohortLabels | None, note: Callable[[st
     return wanted
 
 
-def _handset_classifier(corpus: Corpus, labels: Sequence[str]) -> dict[str, gmm.Gmm]:
+def _handset_classifier(store: FeatureStore, labels: Sequence[str]) -> dict[str, gmm.Gmm]:
     """One mixture for each label. Adapted from a common one, they stay comparable whatever each label's share."""
     if not labels:
         return {}
-    common = _helper_mixture(corpus)
+    common = _helper_mixture(store)
     classifier = {}
     for done, label in enumerate(sorted(set(labels)), 1):
-        own = corpus.derive(lambda utterance: utterance.handset == label)  # noqa: B023
+        own = store.derive(lambda utterance: utterance.handset == label)  # noqa: B023
         classifier[label] = common.adapt(own.statistics(common), weights=True, variances=True)
-        corpus.job.report("Training the handset classifier", done / len(set(labels)))
+        store.job.report("Training the handset classifier", done / len(set(labels)))
     return classifier
 
 
-def _helper_mixture(corpus: Corpus) -> gmm.Gmm:
-    thinned = corpus.derive(step=-(-corpus.num_frames // _HELPER_FRAMES))
+def _helper_mixture(store: FeatureStore) -> gmm.Gmm:
+    thinned = store.derive(step=-(-store.num_frames // _HELPER_FRAMES))
     return gmm.train(
         thinned, min(_HELPER_COMPONENTS, max(thinned.num_frames // 100, 1)), iterations=4, split_iterations=2
     )

@@ -1,4 +1,4 @@
-// The inner loop of every Gaussian kernel: the costs of a few components for a panel of frames.
+// The inner loop of every Gaussian kernel: the costs of a few components for a tile of frames.
 //
 // Frames lie across the lanes and parameters are broadcast. Callers reduce each tile while it is still in
 // registers, so nothing holds frames × components.
@@ -17,7 +17,7 @@ inline namespace SAMEVOICE_TARGET {
 
 constexpr float kLargestCost = std::numeric_limits<float>::max();
 
-class Panel {
+class FrameTile {
  public:
   // Half of the registers hold costs; the rest hold frames, parameters and differences.
   static constexpr size_t kVectors = kRegisters / 2 / Mixture::kGroup;
@@ -25,11 +25,11 @@ class Panel {
   template <size_t Vectors>
   using Costs = Floats[Vectors][Mixture::kGroup];
 
-  explicit Panel(const Mixture& mixture)
+  explicit FrameTile(const Mixture& mixture)
       : mixture_(mixture), columns_(round_up(mixture.dims, kLanes) * kVectors) {}
 
   // Takes up to kFrames frames, from `first` on, and calls `job` with the number of vectors that they fill,
-  // as a compile-time constant. So a short call pays for one vector, not for a whole panel. In the last
+  // as a compile-time constant. So a short call pays for one vector, not for a whole tile. In the last
   // vector, the last frame repeats.
   template <class Job>
   void read(Frames frames, size_t first, Job&& job) {

@@ -1,13 +1,19 @@
-"""Recognizes speech that lacks part of the band of its sample rate, such as a call that was saved at 44.1 kHz."""
+"""What can be wrong with audio that does hold speech: clipping, and a band narrower than its sample rate allows."""
 
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
+from samevoice import _core
 from samevoice.arrays import Floats
+from samevoice.features.front_end import FrontEnd
 from samevoice.features.mfcc import Mfcc
+from samevoice.features.speech import Speech
 from samevoice.features.vad import DIGITAL_SILENCE
 
+_CLIPPED_SHARE = 0.035
+"""Of the samples of speech, at its extremes. Speech that is not clipped has about a fifth of that."""
 TELEPHONE_TOP_HZ = 4300
 _LOUDEST_FRAMES = 4000
 """How many frames are remembered: the loudest, which are about two minutes of speech."""
@@ -23,8 +29,34 @@ _MIRRORED = 0.3
 """The correlation of the two bands' detail above which the high band is an image of the low one."""
 
 
+class AudioQuality(NamedTuple):
+    """Seconds of speech, and how many of them have each flaw. A flaw counts if it touches much of the speech."""
+
+    speech_seconds: float = 0
+    narrow_seconds: float = 0
+    """A wideband front end met speech that lacks the high band."""
+    clipped_seconds: float = 0
+    mixed_seconds: float = 0
+    """Of an enrollment that holds two voices, of which neither is the main one."""
+
+    def plus(self, other: "AudioQuality") -> "AudioQuality":
+        return AudioQuality(*(mine + theirs for mine, theirs in zip(self, other, strict=True)))
+
+
+def quality_of(speech: Speech, front_end: FrontEnd) -> AudioQuality:
+    """Only the speech is looked at for clipping, so no click, beep or long silence can change the answer."""
+    seconds = len(speech.frames) * front_end.frame_seconds
+    return AudioQuality(seconds, 0, seconds * (_core.clipped_share(np.ascontiguousarray(speech.peaks)) > _CLIPPED_SHARE))
+
+
+def band_meter(front_end: FrontEnd) -> "BandMeter | None":
+    """None if the front end does not miss the high band."""
+    needs_band = front_end.high_hz > TELEPHONE_TOP_HZ + 1000 and not front_end.any_band
+    return BandMeter(front_end.sample_rate) if needs_band else None
+
+
 class BandMeter:
-    """Hears audio in blocks, and tells whether its speech fills the band above the telephone's."""
+    """Takes audio in blocks, and tells whether its speech fills the band above the telephone's."""
 
     def __init__(self, rate: int) -> None:
         self._analysis = _analysis(rate)
@@ -36,7 +68,7 @@ class BandMeter:
         """The samples after a block's last whole frame are not needed, so blocks should be long."""
         if self.is_settled:
             return
-        measures = self._analysis._kernel.measure_band(np.ascontiguousarray(samples), self._mirror_bin)
+        measures = self._analysis.kernel().measure_band(np.ascontiguousarray(samples), self._mirror_bin)
         self._measures = np.concatenate([self._measures, measures[measures[:, 1] > DIGITAL_SILENCE]])
         if len(self._measures) > 2 * _LOUDEST_FRAMES:
             self._measures = self._measures[np.argsort(self._measures[:, 1])[-_LOUDEST_FRAMES:]]

@@ -1,0 +1,23 @@
+"""Log mel filter-bank energies, as Kaldi defines them."""
+
+from functools import lru_cache
+
+import numpy as np
+
+from samevoice.arrays import Floats
+from samevoice.features.mfcc import Mfcc, dct
+
+
+def fbank(samples: Floats, analysis: Mfcc) -> Floats:
+    """(samples,) -> (whole frames, num_filters): what the cepstra of `analysis` are made from."""
+    return analysis.kernel(cepstra=False).compute(samples)[0]
+
+
+def from_cepstra(cepstra: Floats) -> Floats:
+    """(frames, dims) -> (frames, dims). With as many cepstra as filters, and no lifter, nothing is lost."""
+    return cepstra @ _inverse(cepstra.shape[1])
+
+
+@lru_cache(maxsize=4)
+def _inverse(size: int) -> Floats:
+    return dct(size, size).astype(np.float32)

@@ -1,0 +1,90 @@
+"""What all scorers share that turn speech into one vector. Their rows do not depend on who is enrolled."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from samevoice.arrays import Arrays, Floats
+from samevoice.pipeline.scorers.interface import Cohort, Enrollment, Scorer, SpeakerModels
+
+
+class Embeddings(NamedTuple):
+    """One row for each recording."""
+
+    vectors: Floats
+    qualities: Floats | None = None
+    """Measures whose high values, on both sides of a trial, make strangers sound alike."""
+    nuisances: Floats | None = None
+    """The product of two recordings' is taken off their score."""
+
+
+class VectorModels(SpeakerModels):
+    qualities: Floats | None = None
+
+    @abstractmethod
+    def score(self, tests: Embeddings) -> Floats:
+        """-> (tests, speakers)"""
+
+
+@dataclass(eq=False)
+class CosineModels(VectorModels):
+    """For vectors of unit length."""
+
+    embeddings: Embeddings
+    sexes: Sequence[str | None] = ()
+
+    def __post_init__(self) -> None:
+        self.qualities = self.embeddings.qualities
+
+    def score(self, tests: Embeddings) -> Floats:
+        scores, own = tests.vectors @ self.embeddings.vectors.T, self.embeddings.nuisances
+        return scores if own is None or tests.nuisances is None else scores - tests.nuisances @ own.T
+
+    def score_cohort(self, cohort: Cohort, members: Callable[[], VectorModels]) -> Floats:
+        return members().score(self.embeddings).T
+
+
+class EmbeddingScorer(Scorer):
+    width: int
+    """Of a row of statistics."""
+    tells_voices_apart = False
+    """Whether a second of speech gives a vector that is good enough to tell the voices of one recording apart."""
+
+    @abstractmethod
+    def statistics(self, frames: Floats, step: int) -> Floats:
+        """(frames, dims) -> (⌈frames / step⌉, width)"""
+
+    @abstractmethod
+    def embeddings(self, rows: Floats) -> Embeddings: ...
+
+    def embed(self, recordings: list[Floats]) -> Floats:
+        """-> (recordings, size)"""
+        return self.embeddings(np.concatenate([self.statistics(each, len(each)) for each in recordings])).vectors
+
+    def enroll(self, frames: Floats) -> Arrays:
+        return {"statistics": self.statistics(frames, len(frames))[0]}
+
+    def cohort_entries(self, recordings: list[Floats]) -> list[NDArray[Any]]:
+        return list(self.embed(recordings)[:, None])
+
+    def models(self, enrollments: Sequence[Enrollment], backend: str | None) -> VectorModels:
+        rows = np.array([enrollment.statistics["statistics"] for enrollment in enrollments])
+        return CosineModels(self.embeddings(rows), [enrollment.sex for enrollment in enrollments])
+
+    def cohort_models(self, cohort: Cohort, backend: str | None) -> VectorModels:
+        return CosineModels(Embeddings(cohort.rows.astype(np.float32)))
+
+    def row_width(self, models: Sequence[VectorModels]) -> int:
+        return self.width
+
+    def accumulate(self, frames: Floats, step: int, models: Sequence[VectorModels]) -> Floats:
+        return self.statistics(frames, step)
+
+    def score(self, rows: Floats, models: Sequence[VectorModels]) -> tuple[Floats, Floats | None]:
+        tests, enrolled = self.embeddings(rows), models[0].qualities
+        shared = None if tests.qualities is None or enrolled is None else np.minimum(tests.qualities[:, None], enrolled)
+        return np.hstack([each.score(tests) for each in models]), shared

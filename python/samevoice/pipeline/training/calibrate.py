@@ -1,0 +1,42 @@
+"""Adds a calibration to a trained system. Its voiceprints stay valid."""
+
+import dataclasses
+
+import numpy as np
+
+from samevoice.arrays import Flags
+from samevoice.backend import Calibration
+from samevoice.errors import naming, warn
+from samevoice.pipeline.batch import score as batch
+from samevoice.pipeline.batch.plan import Plan
+from samevoice.pipeline.jobs.job import Job
+from samevoice.pipeline.model.system_model import ScoringOptions, SystemModel
+from samevoice.pipeline.scoring.candidates import TrialScores
+from samevoice.pipeline.scoring.decision import is_fit_to_calibrate
+
+_ROLE = "calibration"
+
+
+def calibrate(model: SystemModel, options: ScoringOptions, work: Plan, job: Job) -> SystemModel:
+    """Trials within one recording session are left out: they are so easy that they make a system overconfident."""
+    others = dataclasses.replace(model, speakers={role: own for role, own in model.speakers.items() if role != _ROLE})
+    rows, scores = batch.Outcomes.join(batch.run(others, options, work, job))
+    is_target = work.same_speaker()[rows]
+    shared = batch.in_own_model(work, batch.recording_identity) | batch.in_own_model(work, lambda each: each.session)
+    if (easy := is_target & shared[rows]).any():
+        warn(f"{easy.sum():,} target trials are left out, as they share a recording or session with their enrollment")
+    if (unfit := ~easy & ~is_fit_to_calibrate(scores)).any():
+        warn(f"{unfit.sum():,} trials are left out, as their speech is too short or too flawed to be decided on")
+    with naming(work.trials.name):
+        calibration = fit(scores.pick(~easy), is_target[~easy])
+    # Those that came with the package were fitted to other audio, and would contradict the user's own.
+    kept = model.calibrations if _ROLE in model.speakers else {}
+    model = model.knowing(_ROLE, work.speakers())
+    return dataclasses.replace(model, calibrations={**kept, options.key: calibration}, advice="")
+
+
+def fit(scores: TrialScores, is_target: Flags) -> Calibration:
+    """To the trials that `verify` would decide on."""
+    kept = np.flatnonzero(is_fit_to_calibrate(scores))
+    branch_scores, seconds, qualities = scores.pick(kept).calibration_inputs
+    return Calibration.train(branch_scores, is_target[kept], seconds, qualities)

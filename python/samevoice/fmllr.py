@@ -66,6 +66,19 @@ class Transform:
         result += matrix[:, -1]
         return result
 
+    def then(self, other: "Transform") -> "Transform":
+        """This transform, followed by the other."""
+        return Transform(other.matrix @ self._square, self._gain + other.gain)
+
+    def inverse(self) -> "Transform":
+        if not np.isfinite(self.log_jacobian):
+            raise SamevoiceError("a singular transform has no inverse")
+        return Transform(np.linalg.inv(self._square)[:-1], -self._gain)
+
+    @property
+    def _square(self) -> Doubles:
+        return np.vstack([self._matrix, np.eye(1, self.dims + 1, self.dims)])
+
     def arrays(self) -> Arrays:
         return {"matrix": self._matrix, "gain": np.array(self._gain)}
 

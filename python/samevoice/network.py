@@ -30,10 +30,11 @@ class Network:
         self.bands, self._layers = as_count("bands", bands), layers
         self._kernel = _core.Network(self.bands)
         for weights, biases, *shape, residual in layers:
+            frame_stride, band_stride, dilation = (as_count("a stride or dilation", each) for each in shape)
             self._kernel.add_layer(
                 as_finite(weights, np.float32, (None,) * 4, "a layer's weights"),
                 as_finite(biases, np.float32, (None,), "a layer's biases"),
-                *(as_count("a stride or dilation", each) for each in shape),
+                frame_stride, band_stride, dilation,
                 bool(residual),
             )
         require_range("the number of layers", len(layers), 1)

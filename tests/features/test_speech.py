@@ -6,7 +6,7 @@ from scipy.signal import lfilter
 import samevoice as sv
 import voices
 from samevoice.features import FrontEnd, SpeechExtractor, extract_speech, speech
-from samevoice.features.bandwidth import BandMeter
+from samevoice.features.quality import BandMeter
 
 RATE = voices.RATE
 TIME = np.arange(8 * RATE) / RATE

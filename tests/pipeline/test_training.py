@@ -8,7 +8,7 @@ import pytest
 import samevoice as sv
 import voices
 from samevoice import _core
-from samevoice.pipeline.jobs import feature_store as corpus
+from samevoice.pipeline.jobs import feature_store
 
 SMALL = {"num_components": 16}
 
@@ -88,8 +88,8 @@ def test_the_thread_count_does_not_change_the_system(gmm_system, data, threads):
 
 @pytest.mark.parametrize("stage", ["Reading", "Training the UBM", "Training the i-vector", "Training the back"])
 def test_an_interrupted_training_resumes_to_the_same_system(data, tmp_path, monkeypatch, stage):
-    passes, add = [], corpus.Corpus._add
-    monkeypatch.setattr(corpus.Corpus, "_add", lambda *arguments: passes.append(1) or add(*arguments))
+    passes, add = [], feature_store.FeatureStore._add
+    monkeypatch.setattr(feature_store.FeatureStore, "_add", lambda *arguments: passes.append(1) or add(*arguments))
 
     def train(name, **options):
         passes.clear()

@@ -43,9 +43,9 @@ class Calibration:
 
     Attributes:
         weights: (terms,), the offset last.
-        lifts: (conditions,), the coefficients of the quantile regression: how the threshold moves with the terms that hold no score.
+        lifts: (conditions,): the quantile regression's coefficients, by which the threshold follows the conditions.
         seconds_range: the least and most speech that was seen, (2, 2). Nothing is extrapolated past it.
-        knots: (4, qualities), of the linear spline on each quality: the lowest value seen, the two bends and the highest.
+        knots: (4, qualities), of a linear spline on each: the lowest value seen, the two bends and the highest.
         bounds: the lowest and highest ratio that the data can support.
         rates, thresholds: falling false-accept rates, and the threshold that gives each, before it is lifted.
     """
@@ -101,7 +101,12 @@ class Calibration:
         )
 
     def llr(
-        self, scores: ArrayLike, seconds: ArrayLike | None = None, qualities: ArrayLike | None = None, *, bounded: bool = True
+        self,
+        scores: ArrayLike,
+        seconds: ArrayLike | None = None,
+        qualities: ArrayLike | None = None,
+        *,
+        bounded: bool = True,
     ) -> Doubles:
         """(trials,) natural-log likelihood ratios, within `bounds`. Past them they are good only for ranking."""
         ratios = self._regressions(scores, seconds, qualities)[0]

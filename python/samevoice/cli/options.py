@@ -16,11 +16,12 @@ if TYPE_CHECKING:
     from samevoice.io.audio.audio import AudioFile
 
 Options = dict[str, Any]
-Command = Callable[..., None]
+Command = Callable[..., Any]
 Decorator = Callable[[Command], Command]
 
 DATA_HELP = "A data set is a folder of speaker folders, a Kaldi data directory or a CSV file."
-SYSTEM_HELP = "SYSTEM is a saved system, telephone-1 or wideband-1."
+DEFAULT_SYSTEM = "general-2"
+SYSTEM_HELP = "SYSTEM is a saved system, or a bundled one such as general-2."
 
 
 def together(*decorators: Decorator) -> Decorator:
@@ -40,7 +41,7 @@ listening_options = together(
     click.option(
         "--system",
         metavar="SYSTEM",
-        help="A saved system, telephone-1 or wideband-1. By default, whichever of those two suits the audio.",
+        help="A saved system, or a bundled one. By default general-2, or the bundled system that made the voiceprint.",
     ),
     click.option(
         "--channel",

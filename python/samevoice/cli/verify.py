@@ -2,7 +2,8 @@
 
 import dataclasses
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -10,18 +11,20 @@ import click
 
 import samevoice as sv
 from samevoice.cli.options import (
+    DEFAULT_SYSTEM,
     audio_files,
     decision_options,
     listening_options,
     output_option,
     two_speaker_option,
 )
-from samevoice.cli.output import check_output, check_plot, save_plot, say, say_json, say_table
+from samevoice.cli.output import check_output, check_plot, complain, save_plot, say, say_json, say_table
 
 if TYPE_CHECKING:
     from samevoice.io.audio.audio import AudioFile
 
 _recordings = click.argument("audio", type=Path, nargs=-1, required=True)
+_pool_option = click.option("--pool", is_flag=True, help="The recordings are phrases by one person; give one answer.")
 _ANSWERS = {True: "Same speaker", False: "Different speakers", None: "Cannot tell"}
 
 
@@ -36,10 +39,8 @@ def compare(first: Path, second: Path, system: str | None, channels: Sequence[st
 
     A holds one person, and B is the recording in question.
     """
-    from samevoice.pipeline.bundled import system_for
-
     files = audio_files([first, second], channels)
-    chosen = sv.load(system) if system else system_for(files)
+    chosen = sv.load(system or DEFAULT_SYSTEM)
     result = chosen.compare(*files, **options)
     if not json:
         say(*_explain(result))
@@ -56,18 +57,19 @@ def compare(first: Path, second: Path, system: str | None, channels: Sequence[st
 @_recordings
 @output_option("The voiceprint to write, such as NAME.voiceprint.")
 @click.option("--add", is_flag=True, help="Add to the voiceprint that is already in that file.")
+@click.option("--force", is_flag=True, help="Keep all the speech, even if it is too little or sounds like two people.")
 @listening_options
 def enroll(
-    audio: Sequence[Path], output: Path, add: bool, system: str | None, channels: Sequence[str], json: bool
+    audio: Sequence[Path], output: Path, add: bool, force: bool, system: str | None, channels: Sequence[str], json: bool
 ) -> None:
     """Make a voiceprint from recordings of one person."""
-    from samevoice.pipeline.scoring.decision import LEAST_SPEECH_SECONDS
+    from samevoice.io.files import locked
 
     check_output(output, "voiceprint", updates=output if add else None)
-    earlier = sv.Voiceprint.load(output) if add else None
-    person = _judge(system).enroll(audio_files(audio, channels))
-    person, replaces = earlier + person if earlier else person, output.is_file() and not add
-    person.save(output)
+    judge, replaces = _judge(system), output.is_file() and not add
+    with locked(output) if add or replaces else nullcontext():
+        person = judge.enroll(audio_files(audio, channels), add_to=output if add else None, force=force)
+        person.save(output)
     seconds = round(person.speech_seconds, 2)
     if json:
         say_json({"file": str(output), "recordings": person.recordings, "speech_seconds": seconds})
@@ -75,33 +77,39 @@ def enroll(
     done = "Replaced" if replaces else "Saved"
     say(f"{done} {output}: {seconds:.1f} s of speech from {person.recordings} recording(s).")
     if seconds < 10:
-        effect = "is too little to decide anything" if seconds < LEAST_SPEECH_SECONDS else "is little"
-        say(f"That {effect}; 20 s or more works much better. Add recordings with --add.")
+        say("That is little; 20 s or more works much better. Add recordings with --add.")
 
 
 @click.command()
 @click.argument("voiceprint", type=Path)
 @_recordings
+@_pool_option
 @listening_options
 @two_speaker_option
 @decision_options
 def verify(
-    voiceprint: Path, audio: Sequence[Path], system: str | None, channels: Sequence[str], json: bool, **options: Any
-) -> None:
+    voiceprint: Path,
+    audio: Sequence[Path],
+    pool: bool,
+    system: str | None,
+    channels: Sequence[str],
+    json: bool,
+    **options: Any,
+) -> int:
     """Is this the person of a voiceprint?
 
     VOICEPRINT is a file that enroll made. Each recording gets its own answer.
     """
     person, judge = sv.Voiceprint.load(voiceprint), _judge(system)
-    records = []
-    for file in audio_files(audio, channels):
-        result = judge.verify(person, file, **options)
-        records.append({"file": file.name} | dataclasses.asdict(result))
+
+    def answer(name: str, files: Sequence["AudioFile"]) -> dict[str, Any]:
+        result = judge.verify(person, files, **options)
         if not json:
-            answer, *details = _explain(result)
-            say(f"{file.name}: {answer}", *details)
-    if json:
-        say_json(records)
+            first, *details = _explain(result)
+            say(f"{name}: {first}", *details)
+        return dataclasses.asdict(result)
+
+    return _answer_each(answer, audio_files(audio, channels), pool, json)
 
 
 @click.command()
@@ -110,6 +118,7 @@ def verify(
 @click.option(
     "--top", type=click.IntRange(1), default=3, metavar="N", help="How many candidates to show; 3 by default."
 )
+@_pool_option
 @listening_options
 @two_speaker_option
 @decision_options
@@ -117,31 +126,30 @@ def identify(
     folder: Path,
     audio: Sequence[Path],
     top: int,
+    pool: bool,
     system: str | None,
     channels: Sequence[str],
     json: bool,
     **options: Any,
-) -> None:
+) -> int:
     """Which of the enrolled people is this, if any?
 
     FOLDER holds a NAME.voiceprint for each person.
     """
-    judge, records = _judge(system), []
-    for file in audio_files(audio, channels):
-        found = judge.identify(folder, file, **options)
+    judge = _judge(system)
+
+    def answer(name: str, files: Sequence["AudioFile"]) -> dict[str, Any]:
+        found = judge.identify(folder, files, **options)
         best = found.candidates[:top]
-        candidates = [{"name": name} | dataclasses.asdict(result) for name, result in best]
-        records.append({"file": file.name, "name": found.name, "accepted": found.accepted, "candidates": candidates})
         if not json:
-            answers = {
-                True: found.name,
-                False: f"Nobody of the {len(found):,} enrolled",
-                None: f"Cannot tell: {best[0].result.reason}",
-            }
-            say(f"{file.name}: {answers[found.accepted]}")
-            say_table(("", name, _figures(result)) for name, result in best)
-    if json:
-        say_json(records)
+            nobody = f"Nobody of the {len(found):,} enrolled"
+            answers = {True: found.name, False: nobody, None: f"Cannot tell: {best[0].result.reason}"}
+            say(f"{name}: {answers[found.accepted]}")
+            say_table(("", person, _figures(result)) for person, result in best)
+        candidates = [{"name": person} | dataclasses.asdict(result) for person, result in best]
+        return {"name": found.name, "accepted": found.accepted, "candidates": candidates}
+
+    return _answer_each(answer, audio_files(audio, channels), pool, json)
 
 
 @click.command()
@@ -192,6 +200,27 @@ def track(
     say_table((f"{start:9.2f}", "to", f"{end:.2f} s") for start, end in found.segments)
 
 
+def _answer_each(
+    answer: Callable[[str, Sequence["AudioFile"]], dict[str, Any]], files: Sequence["AudioFile"], pool: bool, json: bool
+) -> int:
+    """One bad recording among several costs no other its answer. Return the exit status."""
+    records, errors = [], []
+    for group in [files] if pool else [[file] for file in files]:
+        name = " + ".join(file.name for file in group)
+        try:
+            records.append({"file": name} | answer(name, group))
+        except sv.SamevoiceError as error:
+            if pool or len(files) == 1 or not str(error).startswith(f"{name}: "):
+                raise
+            errors.append(error)
+            complain("error", error)
+            code = "no_speech" if isinstance(error, sv.NoSpeechError) else "unreadable"
+            records.append({"file": name, "accepted": None, "reason_code": code, "error": str(error)})
+    if json:
+        say_json(records)
+    return 2 if errors else 0
+
+
 def _judge(system: str | None) -> Any:
     """The package's own functions have a system's signatures, and choose among the bundled ones."""
     return sv.load(system) if system else sv
@@ -203,8 +232,11 @@ def _explain(result: "sv.Result") -> list[str]:
     lines = [f"{_ANSWERS[result.accepted]}."]
     if result.llr is not None:
         side = "the same person" if result.llr >= 0 else "different people"
-        odds = float(f"{math.exp(abs(result.llr)):.2g}")
-        lines.append(f"  The evidence is {odds:,g} times likelier for {side} than otherwise.")
+        ratio = math.exp(abs(result.llr))
+        odds = ratio - ratio % 10 ** (math.floor(math.log10(ratio)) - 1)  # Two digits, and never an overstatement.
+        lines.append(
+            f"  The evidence is {'at least ' * result.llr_is_capped}{odds:,g} times likelier for {side} than otherwise."
+        )
     return [*lines, f"  Why: {result.reason}.", f"  {_figures(result)}"]
 
 

@@ -55,7 +55,7 @@ class FrontEnd(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
         require_range("the number of fir_taps", len(self.fir_taps), 0, 10_000)
         require_range("compensated_ceps", self.compensated_ceps, 0, self.num_ceps)
         if self.vad != "energy" and (self.shift_ms != 10 or not 20 <= self.frame_ms <= 32 or self.sample_rate < 8000):
-            raise SamevoiceError('the trained vad needs frames of 20 to 32 ms, every 10 ms, at 8000 Hz or more')
+            raise SamevoiceError("the trained vad needs frames of 20 to 32 ms, every 10 ms, at 8000 Hz or more")
         if self.compensation == "fir" and not self.fir_taps:
             raise SamevoiceError('the compensation "fir" needs fir_taps')
         _mfcc(self)
@@ -147,7 +147,9 @@ class FrontEnds:
         return _side_by_side(cepstra), log_energies[0]
 
     def complete(self, cepstra: Floats, speech: Flags) -> Floats:
-        return _side_by_side([each.complete(cepstra[:, self.columns(each, "raw_dims")], speech) for each in self.members])
+        return _side_by_side(
+            [each.complete(cepstra[:, self.columns(each, "raw_dims")], speech) for each in self.members]
+        )
 
 
 def _side_by_side(parts: Sequence[Floats]) -> Floats:

@@ -46,7 +46,9 @@ class AudioQuality(NamedTuple):
 def quality_of(speech: Speech, front_end: FrontEnd) -> AudioQuality:
     """Only the speech is looked at for clipping, so no click, beep or long silence can change the answer."""
     seconds = len(speech.frames) * front_end.frame_seconds
-    return AudioQuality(seconds, 0, seconds * (_core.clipped_share(np.ascontiguousarray(speech.peaks)) > _CLIPPED_SHARE))
+    return AudioQuality(
+        seconds, 0, seconds * (_core.clipped_share(np.ascontiguousarray(speech.peaks)) > _CLIPPED_SHARE)
+    )
 
 
 def band_meter(front_end: FrontEnd) -> "BandMeter | None":

@@ -66,7 +66,7 @@ class Detector:
         odds = self._network(_core.relate_to_level(bands)) @ self._head[:-1] + self._head[-1]
         self._bands = bands[max(len(bands) - 2 * self._reach, 0) // stride * stride :].copy()
         frames = np.arange(max(earlier - self._reach, 0), len(bands))
-        return np.interp(frames, stride * np.arange(len(odds)), odds).astype(np.float32)
+        return np.asarray(np.interp(frames, stride * np.arange(len(odds)), odds), np.float32)
 
 
 @cache

@@ -38,7 +38,9 @@ _NPY_HEADER = re.compile(
 _DAMAGE = (zipfile.BadZipFile, EOFError, LookupError, OSError, OverflowError, RuntimeError, TypeError, ValueError)
 
 
-def write_container(path: str | os.PathLike[str], kind: str, header: dict[str, Any], arrays: Arrays, migrations: Migrations = ()) -> None:
+def write_container(
+    path: str | os.PathLike[str], kind: str, header: dict[str, Any], arrays: Arrays, migrations: Migrations = ()
+) -> None:
     """Write a file that only its owner can read. The same content gives the same bytes."""
     names = sorted(arrays)
     envelope = {"samevoice": kind, "version": len(migrations) + 1, "header": header, "arrays": names}
@@ -53,7 +55,9 @@ def write_container(path: str | os.PathLike[str], kind: str, header: dict[str, A
         file.write(content.getbuffer())
 
 
-def read_container(path: str | os.PathLike[str], kind: str, migrations: Migrations = ()) -> tuple[dict[str, Any], Arrays]:
+def read_container(
+    path: str | os.PathLike[str], kind: str, migrations: Migrations = ()
+) -> tuple[dict[str, Any], Arrays]:
     """Return the header and the (read-only) arrays of a file of this kind, in its current version."""
     with reading(path), Path(path).open("rb") as file:
         start = file.read(_SIGNATURE_BYTES)

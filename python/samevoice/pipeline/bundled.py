@@ -32,7 +32,9 @@ def load(source: str | os.PathLike[str]) -> System:
     return System(load_system(source, os.fspath(source)))
 
 
-def compare(first: AudioSource, second: Phrases, *, two_speaker: bool = False, **options: Unpack[DecisionOptions]) -> Result:
+def compare(
+    first: AudioSource, second: Phrases, *, two_speaker: bool = False, **options: Unpack[DecisionOptions]
+) -> Result:
     """Are these the same person? The first recording is the enrollment."""
     return load(GENERAL).compare(first, second, two_speaker=two_speaker, **options)
 
@@ -42,7 +44,11 @@ def enroll(audio: Phrases, *, add_to: VoiceprintSource | None = None, force: boo
     if add_to is None or not _is_from_an_earlier_system(person := as_voiceprint(add_to)):
         return load(GENERAL).enroll(audio, add_to=None if add_to is None else person, force=force)
     recordings = as_recordings(audio)
-    person = load(TELEPHONE).enroll(recordings, add_to=person, force=force) if person.suits(load_bundled(TELEPHONE)) else person
+    person = (
+        load(TELEPHONE).enroll(recordings, add_to=person, force=force)
+        if person.suits(load_bundled(TELEPHONE))
+        else person
+    )
     if person.suits(load_bundled(WIDEBAND)):
         wide = [each for each in recordings if _is_wideband([each]) or not person.suits(load_bundled(TELEPHONE))]
         person = load(WIDEBAND).enroll(wide, add_to=person, force=force) if wide else person

@@ -9,8 +9,8 @@ from samevoice.io.audio.audio import AUDIO_FILE, AudioFile
 from samevoice.io.container import stored_kind
 from samevoice.io.datasets.dataset import Dataset
 from samevoice.pipeline.bundled import load
-from samevoice.pipeline.model.storage import BUNDLED
 from samevoice.pipeline.model.recipe import Recipe, recipe_names
+from samevoice.pipeline.model.storage import BUNDLED
 from samevoice.pipeline.model.voiceprint import Voiceprint
 
 
@@ -57,5 +57,5 @@ def _voiceprint(person: Voiceprint) -> dict[str, Any]:
                 "speech_seconds": round(entry.quality.speech_seconds, 2),
             }
             for key, entry in person.entries.items()
-        }
+        },
     }

@@ -51,7 +51,9 @@ class SpeechReader:
             return self._stored(self.sound.read())
         if self._cache is None or (identity := self.sound.identity()) is None:
             return self._extract()
-        key = hashlib.sha256(msgspec.json.encode([_CACHE_VERSION, self._front_ends.members, ascii(identity)])).hexdigest()
+        key = hashlib.sha256(
+            msgspec.json.encode([_CACHE_VERSION, self._front_ends.members, ascii(identity)])
+        ).hexdigest()
         return self._cached(self._cache / key[:2] / f"{key[2:32]}.features")
 
     def _extract(self) -> Iterator[Speech]:

@@ -95,18 +95,20 @@ class System:
     def verify(
         self, person: VoiceprintSource, audio: Phrases, *, two_speaker: bool = False, **options: Unpack[DecisionOptions]
     ) -> Result:
-        """Is this the enrolled person? Several phrases are pooled. With `two_speaker`, they may be one of two people."""
+        """Is this the enrolled person? Several phrases are pooled. With `two_speaker`, they may be one of two."""
         rule, (key, transform) = DecisionRule(options), self._model.scoring_options(options, two_speaker)
         candidates = self._candidates(person, key)
         channels = recording.accumulate(candidates, transform, read_test(as_recordings(audio), self._model.front_ends))
-        return rule.result(candidates, *recording.match(candidates, [channels]))
+        return rule.result(candidates, recording.match(candidates, [channels])[0])
 
     def compare(
         self, first: AudioSource, second: Phrases, *, two_speaker: bool = False, **options: Unpack[DecisionOptions]
     ) -> Result:
         """Are these the same person? The first recording is the enrollment. If it is flawed, nobody can tell."""
         reader = read_single_speaker(as_recording(first), self._model.front_ends)
-        return self.verify(enrollment.enroll_recording(self._model, reader)[0], second, two_speaker=two_speaker, **options)
+        return self.verify(
+            enrollment.enroll_recording(self._model, reader)[0], second, two_speaker=two_speaker, **options
+        )
 
     def identify(
         self, people: People, audio: Phrases, *, two_speaker: bool = False, **options: Unpack[DecisionOptions]

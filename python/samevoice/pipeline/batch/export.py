@@ -53,7 +53,9 @@ def _export(
             yield from shard
 
 
-def _read(front_ends: FrontEnds, convert: Callable[[Floats], Floats], cache: Path | None, utterance: Utterance) -> Floats:
+def _read(
+    front_ends: FrontEnds, convert: Callable[[Floats], Floats], cache: Path | None, utterance: Utterance
+) -> Floats:
     return np.concatenate([convert(piece.frames) for piece in read_single_speaker(utterance.audio, front_ends, cache)])
 
 

@@ -120,7 +120,9 @@ def in_own_model(work: Plan, trait: Callable[[Utterance], Hashable]) -> Flags:
         if (number := numbers.get(trait(each)))
     ]
     pairs = work.trials.pairs
-    return np.isin(pairs.enroll * np.int64(len(numbers)) + tests[pairs.test], held) if held else np.zeros(len(pairs), bool)
+    return (
+        np.isin(pairs.enroll * np.int64(len(numbers)) + tests[pairs.test], held) if held else np.zeros(len(pairs), bool)
+    )
 
 
 def recording_identity(utterance: Utterance) -> Hashable:
@@ -137,11 +139,15 @@ def _accumulate(
     model = candidates.model
     if candidates.key.norm == "h" and test.handset and test.handset not in model.handsets:
         known = ", ".join(model.handsets)
-        raise SamevoiceError(f"{test.audio.name}: the system knows no handset {test.handset!r}; use {known} or no label")
+        raise SamevoiceError(
+            f"{test.audio.name}: the system knows no handset {test.handset!r}; use {known} or no label"
+        )
     return recording.accumulate(candidates, transform, read_channels(test.audio, model.front_ends, cache))
 
 
 def _score_shard(candidates: Candidates, shard: Sequence[tuple[_Test, list[recording.ChannelStatistics]]]) -> Outcomes:
     tests, channels = zip(*shard, strict=True)
     matches = recording.match(candidates, channels, [test.utterance.handset for test in tests])
-    return Outcomes.join(Outcomes(test.rows, found.scores.pick(test.columns)) for test, found in zip(tests, matches, strict=True))
+    return Outcomes.join(
+        Outcomes(test.rows, found.scores.pick(test.columns)) for test, found in zip(tests, matches, strict=True)
+    )

@@ -51,7 +51,7 @@ class _Shard:
             with temporary.open("wb") as file:
 
                 def write(number: int, frames: Floats) -> None:
-                    index.append((number, len(frames), frames.shape[1], file.warn()))
+                    index.append((number, len(frames), frames.shape[1], file.tell()))
                     file.write(np.ascontiguousarray(frames).data)
 
                 failures = self.fill(write)

@@ -139,7 +139,9 @@ class SystemModel:
                 arrays |= with_prefix(f"{group}/{index}", member.arrays())
         arrays |= {f"selectors/{index}": each.selector_weights for index, each in enumerate(self.transforms.values())}
         for index, cohort in enumerate(branch.cohort for branch in self.branches):
-            arrays |= with_prefix(f"cohorts/{index}", {"rows": cohort.rows, "lengths": cohort.lengths} if cohort else {})
+            arrays |= with_prefix(
+                f"cohorts/{index}", {"rows": cohort.rows, "lengths": cohort.lengths} if cohort else {}
+            )
         branches = [(name, each.fingerprint) for name, each in zip(self.recipe.branches, self.branches, strict=True)]
         names = list(self.handsets), list(self.transforms), list(self.calibrations), dict(self.speakers)
         labels = cohort.labels if cohort else None

@@ -105,7 +105,9 @@ class IvectorScorer(EmbeddingScorer):
     def cohort_models(self, cohort: Cohort, backend: str | None) -> VectorModels:
         return self._prepare(cohort.rows, np.ones(len(cohort.rows)), backend, ())
 
-    def _prepare(self, means: Floats, counts: ArrayLike, backend: str | None, sexes: Sequence[str | None]) -> VectorModels:
+    def _prepare(
+        self, means: Floats, counts: ArrayLike, backend: str | None, sexes: Sequence[str | None]
+    ) -> VectorModels:
         method = cast(Method, backend or self._method)
         bank = self._backend.prepare(self._backend.project(means), method=method, counts=counts)
         return _BackendModels(self._backend, bank, sexes)

@@ -35,4 +35,6 @@ def train_ubm(settings: UbmSettings, thinned: "FeatureStore", stage: str = "Trai
             "add speech or lower num_components"
         )
     report = partial(thinned.job.report, stage)
-    return gmm.train(thinned, settings.num_components, iterations=settings.iterations, seed=settings.seed, report=report)
+    return gmm.train(
+        thinned, settings.num_components, iterations=settings.iterations, seed=settings.seed, report=report
+    )

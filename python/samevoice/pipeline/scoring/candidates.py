@@ -135,7 +135,9 @@ class Candidates:
         start, labels = 1 + len(self._handsets), []
         if names := list(self._handsets):
             guesses = rows[:, 1:start].argmax(axis=1)
-            labels = [given or names[guess] for given, guess in zip(handsets or [None] * len(rows), guesses, strict=True)]
+            labels = [
+                given or names[guess] for given, guess in zip(handsets or [None] * len(rows), guesses, strict=True)
+            ]
         by_branch, measured = [], []
         for branch, _, models, normalize in self._branches:
             own = slice(start, start := start + branch.scorer.row_width(models))
@@ -143,7 +145,7 @@ class Candidates:
             measured += [] if qualities is None else [qualities]
             by_branch.append(normalize(raw[:, : len(self)], raw[:, len(self) :], labels))
         scores = np.stack(by_branch, axis=-1)
-        return self.fuse(scores, sum(measured) / len(measured) if measured else scores[..., :0], rows[:, :1])
+        return self.fuse(scores, np.mean(measured, axis=0) if measured else scores[..., :0], rows[:, :1])
 
     def fuse(self, branch_scores: Floats, qualities: Floats, test_frames: Floats | int) -> TrialScores:
         """(..., voiceprints, branches) normalized scores, with counts that broadcast to (..., voiceprints)."""

@@ -72,7 +72,7 @@ class Result:
 
 def least_speech(calibration: Calibration | None) -> Doubles:
     """In seconds, for the enrollment and for the test."""
-    return np.clip(calibration.seconds_range[0] if calibration else np.full(2, np.inf), *_LEAST_SPEECH_SECONDS)
+    return (calibration.seconds_range[0] if calibration else np.full(2, np.inf)).clip(*_LEAST_SPEECH_SECONDS)
 
 
 def assess(calibration: Calibration | None, scores: TrialScores) -> tuple[Doubles | None, Indices]:
@@ -83,12 +83,12 @@ def assess(calibration: Calibration | None, scores: TrialScores) -> tuple[Double
     doubts = _faults(scores, least_speech(calibration))[: None if calibration else 2]
     doubts += [~calibration.is_familiar(scores.qualities)] if calibration else []
     reasons = np.where(np.any(doubts, axis=0), np.argmax(doubts, axis=0), TRUSTED).astype(np.int32)
-    return calibration and np.where(reasons == TRUSTED, calibration.llr(*scores.calibration_inputs), 0), reasons
+    return np.where(reasons == TRUSTED, calibration.llr(*scores.calibration_inputs), 0) if calibration else None, reasons
 
 
 def is_fit_to_calibrate(scores: TrialScores) -> Flags:
     """(trials,): whether a calibration that learned from them could trust them."""
-    return ~np.any(_faults(scores, _LEAST_SPEECH_SECONDS[0]), axis=0)
+    return np.asarray(~np.any(_faults(scores, _LEAST_SPEECH_SECONDS[0]), axis=0))
 
 
 def _faults(scores: TrialScores, least_seconds: Doubles | float) -> list[Flags]:
@@ -162,7 +162,9 @@ class DecisionRule:
             return None, "inconclusive", f"the evidence leans to one speaker, but is under {self._level}"
         return False, "different", f"under {self._level}"
 
-    def result(self, candidates: Candidates, found: Match, decisions: Decisions | None = None, trial: int = 0) -> Result:
+    def result(
+        self, candidates: Candidates, found: Match, decisions: Decisions | None = None, trial: int = 0
+    ) -> Result:
         model, calibration, scores = candidates.model, candidates.calibration, found.scores
         decisions = decisions or self.decide(calibration, scores)
         accepted, code, reason = self.explain(candidates, scores, decisions, trial)

@@ -70,9 +70,13 @@ def enroll(
             require_one_person(model, earlier, added, names)
     calibration = model.calibrations.get(model.scoring_options({}).key)
     if calibration and not force and person.speech_seconds < (least := least_speech(calibration)[0]) - 1e-4:
-        raise faults[0] if faults else SamevoiceError(
-            f"{names}: has only {person.speech_seconds:.2f} s of speech, and {least:.2g} s is the least for a "
-            f"voiceprint; give more, {_INSIST}"
+        raise (
+            faults[0]
+            if faults
+            else SamevoiceError(
+                f"{names}: has only {person.speech_seconds:.2f} s of speech, and {least:.2g} s is the least for a "
+                f"voiceprint; give more, {_INSIST}"
+            )
         )
     for note in (*(f"left out {fault}" for fault in faults), *notes):
         warn(note)
@@ -108,7 +112,9 @@ def _of_one_person(model: SystemModel, named: list[tuple[str, Voiceprint]], note
             strays.append((name, person))
         else:
             so_far = so_far.merged(person)
-    if sum(person.speech_seconds for _, person in strays) > _MINOR_SHARE * sum(each.speech_seconds for _, each in named):
+    if sum(person.speech_seconds for _, person in strays) > _MINOR_SHARE * sum(
+        each.speech_seconds for _, each in named
+    ):
         raise SamevoiceError(f"{strays[0][0]}: sounds like another person than {first}; check the files, {_INSIST}")
     notes += [f"left out {name}: it sounds like another person than {first}" for name, _ in strays]
     return [person for name, person in named if (name, person) not in strays]
@@ -121,7 +127,12 @@ def _llr(model: SystemModel, enrolled: Voiceprint, test: Voiceprint) -> float:
         return 0
     frames = entries[0].quality.speech_seconds / model.front_end.frame_seconds
     row = np.concatenate([[frames], *(entry.statistics["statistics"] for entry in entries)], dtype=np.float32)
-    scores = Candidates(model, [enrolled], key).score(row[None]).pick(0).with_flaws(entries[0].quality._replace(mixed_seconds=0))
+    scores = (
+        Candidates(model, [enrolled], key)
+        .score(row[None])
+        .pick(0)
+        .with_flaws(entries[0].quality._replace(mixed_seconds=0))
+    )
     llrs, _ = assess(model.calibrations[key], scores)
     return 0 if llrs is None else float(llrs[0])
 

@@ -72,14 +72,14 @@ def identify(
             channels[model] = recording.accumulate(candidates, transform, read_test(phrases, model.front_ends))
         (found,) = recording.match(candidates, [channels[model]])
         decisions = rule.decide(candidates.calibration, found.scores, len(known))
-        evidence = found.scores.scores
+        evidence = found.scores.scores.astype(np.float64)
         if candidates.calibration and rule.threshold is None:
             evidence = candidates.calibration.llr(*found.scores.calibration_inputs, bounded=False)
             # One person's evidence must outweigh all the others' before it speaks against "nobody".
-            is_close |= evidence.max() >= np.log(len(known))
+            is_close |= bool(evidence.max() >= np.log(len(known)))
         if decisions.passes is not None:
-            has_judged |= (decisions.abstain_reasons == TRUSTED).any()
-            is_close |= decisions.passes.any()
+            has_judged |= TRUSTED in decisions.abstain_reasons
+            is_close |= bool(decisions.passes.any())
         for index, name in enumerate(group):
             result = rule.result(candidates, found, decisions, index)
             ranked.append(((bool(result), evidence[index]), Candidate(name, result)))

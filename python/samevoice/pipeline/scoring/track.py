@@ -91,7 +91,9 @@ def track(candidates: Candidates, transform: str, rule: DecisionRule, readers: S
     _, code, reason = rule.explain(candidates, whole, overall, 0)
     times = _seconds(np.array([frames[len(frames) // 2] for frames in positions]) + 0.5, front_end, start)
     code = code if segments is None or segments else "different"
-    return Track(times, scores.scores, llrs, segments, reason, reader.channel, reader.name, code, candidates.model.digest)
+    return Track(
+        times, scores.scores, llrs, segments, reason, reader.channel, reader.name, code, candidates.model.digest
+    )
 
 
 def speech_regions(readers: Sequence[SpeechReader], front_end: FrontEnd) -> list[Segment]:
@@ -117,7 +119,9 @@ def _score_windows(candidates: Candidates, transform: str, reader: SpeechReader)
             runs.append(candidates.score(weights @ rows).pick(slice(None), 0))
             positions += np.split(span.positions.astype(np.int32), range(step, len(span.frames), step))
     whole = candidates.score(np.sum(totals, axis=0, keepdims=True)).pick(0)
-    return _Windows(reader, TrialScores.join(runs), whole.with_flaws(statistics.finished(reader.is_narrow).quality), positions)
+    return _Windows(
+        reader, TrialScores.join(runs), whole.with_flaws(statistics.finished(reader.is_narrow).quality), positions
+    )
 
 
 def _recentered(frames: Floats, weights: Floats, step: int, front_ends: FrontEnds) -> Floats:

@@ -33,14 +33,19 @@ class TransformSelector(NamedTuple):
         if self.option != "auto":
             return self
         own, background = frames[:, : self.model.front_end.dims], self.model.background
-        leads = [selector_features(background, each, own) @ each.selector_weights for each in self.model.transforms.values()]
+        leads = [
+            selector_features(background, each, own) @ each.selector_weights for each in self.model.transforms.values()
+        ]
         return self._replace(leads=self.leads + len(frames) * np.array(leads))
 
     def apply(self, frames: Floats) -> Floats:
         """Branches with a front end of their own keep their features."""
         if self.name == "none":
             return frames
-        transform = self.model.transforms[self.name].transform
+        transform, reference, _ = self.model.transforms[self.name]
+        if self.model.separator:
+            # A network knows normal speech as it is, and not as diagonal Gaussians would have it.
+            transform = transform.then(reference.inverse())
         return np.hstack([transform(frames[:, : transform.dims]), frames[:, transform.dims :]])
 
 
@@ -49,7 +54,8 @@ def selector_features(background: Gmm, selectable: SelectableTransform, frames: 
     of each feature and of its change from frame to frame; then 1."""
     judged = frames[:: -(-len(frames) // _JUDGED_FRAMES)]
     own, reference = (
-        float(background.log_likelihood(transform(judged)).mean()) + transform.log_jacobian for transform in selectable[:2]
+        float(background.log_likelihood(transform(judged)).mean()) + transform.log_jacobian
+        for transform in selectable[:2]
     )
     changes = np.diff(frames, axis=0, prepend=frames[:1])
     powers = [np.square(each).mean(axis=0, dtype=np.float64) for each in (frames, changes)]

@@ -43,11 +43,15 @@ def cohort_copy(recipe: Recipe, utterance: Utterance) -> Iterator[Floats]:
     """The features of a recording's start, through the channel of any one training copy."""
     reader, rng = read_single_speaker(utterance.audio, recipe.front_ends()), _generator(recipe, utterance)
     pieces = _pieces(reader, recipe, _COHORT_SECONDS)
-    copied = (_through_channel(recipe, reader, piece, int(rng.integers(recipe.augment.copies)), rng) for piece in pieces)
+    copied = (
+        _through_channel(recipe, reader, piece, int(rng.integers(recipe.augment.copies)), rng) for piece in pieces
+    )
     return islice(_or_unchanged(chain.from_iterable(copied), reader), 1)
 
 
-def _through_channel(recipe: Recipe, reader: SpeechReader, samples: Floats, copy: int, rng: np.random.Generator) -> Iterator[Floats]:
+def _through_channel(
+    recipe: Recipe, reader: SpeechReader, samples: Floats, copy: int, rng: np.random.Generator
+) -> Iterator[Floats]:
     cancellation.check()
     rate = recipe.front_end.sample_rate
     if copy and recipe.augment.channel == "microphone":

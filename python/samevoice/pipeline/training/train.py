@@ -8,21 +8,21 @@ import msgspec
 import numpy as np
 
 from samevoice import __version__, gmm
+from samevoice.arrays import Floats
 from samevoice.backend import CohortLabels
 from samevoice.backend.normalization import SMALLEST_COHORT, Norm
 from samevoice.errors import SamevoiceError, warn
-from samevoice.arrays import Floats
 from samevoice.features import FrontEnd
 from samevoice.io.datasets.dataset import Dataset, DatasetSource, Utterance
 from samevoice.pipeline.jobs.checkpoint import Checkpoint
-from samevoice.pipeline.jobs.feature_store import FeatureStore, FeatureReader
+from samevoice.pipeline.jobs.feature_store import FeatureReader, FeatureStore
 from samevoice.pipeline.jobs.job import Job
 from samevoice.pipeline.model.recipe import Recipe
 from samevoice.pipeline.model.system_model import Branch, SystemModel, hash_of
 from samevoice.pipeline.scorers import SCORERS
 from samevoice.pipeline.scorers.interface import Cohort, Scorer, TrainingData
-from samevoice.pipeline.training.adapt import fit_normal_speech
 from samevoice.pipeline.training import augmentation
+from samevoice.pipeline.training.adapt import fit_normal_speech
 
 _HELPER_COMPONENTS = 128
 """For the mixtures that do not score speakers: the handset classifier's, and the transforms' background."""

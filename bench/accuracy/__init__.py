@@ -1,0 +1,1 @@
+"""Error rates of the bundled systems and of the recipes."""

@@ -1,0 +1,1 @@
+"""Builds the bundled systems. docs/model-card.md has the commands."""

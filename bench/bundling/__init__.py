@@ -1,1 +1,0 @@
-"""What build_bundled.py needs besides the library."""

@@ -8,6 +8,7 @@ first. A crash or a hang ends the run with a traceback, and leaves its input the
 
 import argparse
 import faulthandler
+import gzip
 import io
 import json
 import math
@@ -68,12 +69,22 @@ VALUES: list[object] = [
 ]
 EXTREMES = [math.nan, math.inf, 0, -1, 1e-38, 1e-19, 1e19, 3e38, -3e38]
 KALDI_TABLES = {
-    "wav.scp": b"r1 a.wav\nr2 'b c.wav'\n",
+    "wav.scp": b"r1 wav.ark:3\nr2 'b c.wav'\n",
     "segments": b"u1 r1 0.01 0.05\nu2 r2 0 -1 0\n",
     "utt2spk": b'u1 alice\nu2 "Mary Ann"\n',
     "spk2gender": b"alice f\n",
     "feats.scp": b"u1 feats.ark:3\nu2 feats.ark:3[1:2,0:1]\n",
 }
+LHOTSE = {
+    "a_recordings.jsonl": b'{"id": "r", "sources": [{"type": "file", "channels": [0, 1], "source": "a.wav"}]}\n',
+    "a_supervisions.jsonl": b'{"id": "u", "recording_id": "r", "start": 0, "duration": 1, "channel": 1, "speaker": "s"}',
+}
+MANIFESTS = [
+    b"path,speaker,sex,channel,start,end\na.wav,alice,f,0,0,0.05\nb c.wav,bob,,,,\n",
+    b'client_id\tpath\tsentence\nc1\ta.wav\t"Go," she said.\nc2\tb c.wav\t"Open it.\n',
+    b"ID,duration,wav,start,stop,spk_id\nu,0.05,a.wav,80,480,s\n",
+]
+NEMO = b'{"audio_filepath": "a.wav", "offset": 0.01, "duration": 0.05, "label": "s"}\n'
 
 
 def mutate_bytes(content: bytes, random: Random) -> bytes:
@@ -114,6 +125,12 @@ def mutate_header(content: bytes, random: Random) -> bytes:
     else:
         owner[key] = random.choice(VALUES)
     return json.dumps(envelope).encode()
+
+
+def mutate_json(content: bytes, random: Random) -> bytes:
+    if random.random() < 0.5:
+        return mutate_bytes(content, random)
+    return json.dumps(json.loads(mutate_header(b'{"header": %s}' % content, random))["header"]).encode()
 
 
 def mutate_array(content: bytes, random: Random) -> bytes:
@@ -179,7 +196,7 @@ def read_scores(path: Path) -> None:
 def audio_samples() -> Iterator[bytes]:
     sound = np.random.default_rng(0).uniform(-0.5, 0.5, (800, 2))
     forms = [("WAV", coding) for coding in ["PCM_16", "ULAW", "PCM_24", "FLOAT", "IMA_ADPCM"]]
-    forms += [(container, "PCM_16") for container in ["WAVEX", "RF64", "FLAC", "AIFF", "NIST"]]
+    forms += [(container, "PCM_16") for container in ["WAVEX", "RF64", "W64", "CAF", "AU", "FLAC", "AIFF", "NIST"]]
     for container, coding in [*forms, ("OGG", "VORBIS"), ("OGG", "OPUS"), ("MP3", "MPEG_LAYER_III")]:
         soundfile.write(content := io.BytesIO(), sound, 8000, coding, format=container)
         yield content.getvalue()
@@ -189,14 +206,16 @@ def media_samples() -> Iterator[bytes]:
     import av
 
     sound = np.random.default_rng(0).uniform(-0.5, 0.5, (1, 4800)).astype(np.float32)
-    for form, codec in [("mp4", "aac"), ("webm", "libopus"), ("adts", "aac")]:
+    forms = [("mp4", "aac"), ("webm", "libopus"), ("adts", "aac"), ("mpegts", "mp2"), ("avi", "mp3"), ("wav", "mp3")]
+    for form, codec in [*forms, ("flv", "aac"), ("wv", "wavpack"), ("ogg", "libopus"), ("matroska", "flac")]:
         with av.open(content := io.BytesIO(), "w", format=form, options={"fflags": "+bitexact"}) as container:
-            stream = container.add_stream(codec, rate=48000, layout="mono")
-            assert isinstance(stream, av.AudioStream)
-            frame = av.AudioFrame.from_ndarray(sound, format="fltp", layout="mono")
-            frame.sample_rate = 48000
-            container.mux([*stream.encode(frame), *stream.encode(None)])
-        yield content.getvalue()
+            tracks = 2 if form in ("matroska", "mpegts") else 1
+            for stream in [container.add_stream(codec, rate=48000, layout="mono") for _ in range(tracks)]:
+                assert isinstance(stream, av.AudioStream)
+                frame = av.AudioFrame.from_ndarray(sound, format="fltp", layout="mono")
+                frame.sample_rate, frame.pts = 48000, 0
+                container.mux([*stream.encode(frame), *stream.encode(None)])
+        yield content.getvalue() * (2 if form == "ogg" else 1)
 
 
 def model_targets(scratch: Path) -> Iterator[Target]:
@@ -267,7 +286,13 @@ def system_targets(scratch: Path) -> Iterator[Target]:
 def targets(folder: Path) -> Iterator[Target]:
     """Fill the folder with valid files, and yield the ways to read a changed one."""
     sounds = list(audio_samples())
-    for name, content in {**KALDI_TABLES, "a.wav": sounds[0], "b c.wav": sounds[1]}.items():
+    for name, content in {
+        **KALDI_TABLES,
+        **LHOTSE,
+        "a.wav": sounds[0],
+        "b c.wav": sounds[1],
+        "wav.ark": b"r1 " + sounds[0],
+    }.items():
         (folder / name).write_bytes(content)
     kaldi.write_archive(folder / "valid.ark", [("u1", np.eye(4, dtype=np.float32)), ("u2", np.ones(3))])
     archive = (folder / "valid.ark").replace(folder / "feats.ark").read_bytes()
@@ -278,13 +303,20 @@ def targets(folder: Path) -> Iterator[Target]:
     archives = [archive, b"u1 [\n 1 2\n 3 4 ]\nu2 [ 1 2 ]\n", *compressed]
     trials = [b"a b target\na c nontarget\n", b"1 a b\n0 a c\n", b'Title\nenroll;test;key\n"a b";c;yes\n']
     scores = [b"a b 1.5\na c -2\n", b"a;b;1,5;target\na;c;1.234,5;imp\n", b'enroll,test,score\n"a\nb",c,1\n']
-    manifest = b"path,speaker,sex,channel,start,end\na.wav,alice,f,0,0,0.05\nb c.wav,bob,,,,\n"
+    trials += [b"model\ttest\tside\tkey\nm\tc\ta\t1\nm\tc\tb\t0\n", b"m u bonafide target\nm v A01 spoof\n"]
+    scores += [b"m c a 1.5\nm c b 2\n", b"a b 0.5 target 9.1 9.2 0.1 0.2\n"]
 
     yield Target("audio", read_audio, sounds)
     yield Target("media", read_audio, list(media_samples()))
     yield Target("trials", Trials.read, trials)
     yield Target("scores", read_scores, scores)
-    yield Target("list.csv", read_dataset, [manifest])
+    yield Target("list.csv", read_dataset, MANIFESTS)
+    yield Target("nemo.json", read_dataset, [NEMO], mutate_json)
+    yield Target("nemo.json.gz", read_dataset, [gzip.compress(NEMO, mtime=0)])
+    for name, content in LHOTSE.items():
+        yield Target(name, read_dataset, [content], mutate_json)
+    for extension in ["ulaw", "gsm", "g722"]:
+        yield Target(f"call.{extension}", read_audio, [bytes(range(208, 241)) * 20])
     for name, content in KALDI_TABLES.items():
         read = read_dataset if name.endswith(".scp") else lambda path: read_dataset(path.parent)
         yield Target(name, read, [content])

@@ -230,6 +230,8 @@ def test_a_manifest(tmp_path, write, content):
         ("path,speaker,start\na.wav,x,1:30\n", ["line 2", "seconds"]),
         ("path,speaker,start,end\na.wav,x,3,2\n", ["line 2", "start < end"]),
         ("path,speaker,Start (ms)\na.wav,x,500\n", ["not in seconds"]),
+        ("wav,spk_id,duration,start,stop\na.wav,x,,0,32000\n", ["line 2", "seconds or samples"]),
+        ("wav;spk_id;duration;start;stop\na.wav;x;2,0;0;32.000\n", ["line 2", "thousands"]),
         ("path,speaker,channel\na.wav,x,both\n", ["line 2", "channel"]),
     ],
 )

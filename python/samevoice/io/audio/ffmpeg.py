@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from errno import EINVAL
 from itertools import chain, repeat, zip_longest
 from typing import Any, BinaryIO
 
@@ -31,9 +30,8 @@ class FfmpegDecoder:
 
     def __init__(self, open_file: Callable[[], BinaryIO], stack: ExitStack, name: str, demuxer: str | None) -> None:
         def open_container() -> Any:
-            (file := open_file()).name = ""  # type: ignore[misc]  # or FFmpeg would go by the extension
             options = {"protocol_whitelist": "none", "format_whitelist": demuxer or _FORMATS}
-            return stack.enter_context(av.open(file, "r", demuxer, container_options=options))
+            return stack.enter_context(av.open(_Nameless(open_file()), "r", demuxer, container_options=options))
 
         self._name = name
         with self._explained("is not audio in a known format, or is damaged; convert it to WAV or FLAC"):
@@ -112,11 +110,20 @@ class FfmpegDecoder:
     ) -> Iterator[None]:
         try:
             yield
-        except (av.FFmpegError, OSError, ValueError) as error:
-            # A damaged offset makes the file refuse a seek. Its other errors are not about the content.
-            is_of_the_disk = (
-                isinstance(error, OSError) and not isinstance(error, av.FFmpegError) and error.errno != EINVAL
-            )
-            if isinstance(error, SamevoiceError) or is_of_the_disk:
-                raise
+        except SamevoiceError:
+            raise
+        except (av.FFmpegError, ValueError) as error:
             raise SamevoiceError(f"{self._name}: {problem}") from error
+
+
+class _Nameless:
+    """A file whose extension cannot sway FFmpeg, and whose refusal of a damaged offset PyAV does not print."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self._file, self.read, self.tell = file, file.read, file.tell
+
+    def seek(self, offset: int, whence: int = 0) -> int:
+        try:
+            return self._file.seek(offset, whence)
+        except (OSError, ValueError):
+            return -1

@@ -31,7 +31,7 @@ _HEADINGS = {
     "duration": "duration",
 }
 _SCHEMA = Schema({name: words.split() for name, words in _HEADINGS.items()}, required=["path", "speaker"])
-_TIMES = ("start", "end", "stop", "duration")
+_TIMES = ("duration", "start", "end", "stop")
 _MAX_JSON_LINE = 2**30
 _NOT_SPACE = re.compile(r"\S")
 
@@ -45,7 +45,7 @@ def read_manifest(path: Path, allow_commands: bool) -> list[Utterance]:
     folders = [path.absolute().parent, Path.cwd()]  # absolute, as a worker may run in another folder
     find = cache(partial(locate, folders))
     if not re.search(r"\.jsonl?(\.gz)?$", path.name, re.IGNORECASE):
-        if "client_id" in (table := Table(path, _SCHEMA)).header:  # Common Voice
+        if re.search("client.?id", " ".join((table := Table(path, _SCHEMA)).header), re.IGNORECASE):  # Common Voice
             folders.insert(0, folders[0] / "clips")
         rows = list(_table_rows(table))
     elif {"sources", "recording_id"}.intersection(next(_json_objects(path), (0, {}))[1]):
@@ -116,7 +116,10 @@ def _table_rows(table: Table) -> _Rows:
             seconds = table.numbers(list(fields.values()), lines[list(fields)], f"{name} in seconds")
             for index, value in zip(fields, seconds.tolist(), strict=True):
                 rows[index][name] = value
-        yield from zip(lines.tolist(), rows, strict=True)
+        for line, row in zip(lines.tolist(), rows, strict=True):
+            if "duration" in times and "stop" in row and "duration" not in row:
+                raise table.error(line, "has no duration to show whether `stop` counts seconds or samples; fill it in")
+            yield line, row
 
 
 def _json_objects(path: Path) -> _Rows:

@@ -126,7 +126,7 @@ def to_channel(field: str, path: object, line: int) -> int | None:
 def side_position(table: Table) -> int | None:
     """Return which column gives each test's side of a call, as in NIST's lists."""
     position = table.columns.get("side") if table.header else 2 if table.width == 4 else None
-    if position is None or table.header[position : position + 1] == ["side"]:
+    if position is None or (table.header and "side" in table.header[position].casefold()):
         return position
     # A column called channel may just as well say "telephone".
     form = r"[abx]?|\d(\.0)?|left|right" if table.header else "[ab]"

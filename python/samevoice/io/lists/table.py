@@ -95,9 +95,7 @@ class Table:
 
     def numbers(self, fields: Sequence[str], lines: Indices, what: str) -> Doubles:
         """Return the fields of a column as finite numbers."""
-        try:
-            values = _plain_numbers(fields)
-        except ValueError:
+        if "," in self._decimal_marks or (values := _plain_numbers(fields)) is None:
             self._check_marks(fields, lines)
             values = np.fromiter(map(to_number, fields), np.float64, len(fields))
         for row in np.flatnonzero(~np.isfinite(values))[:1].tolist():
@@ -286,13 +284,15 @@ def to_number(field: str) -> float:
         return math.nan
 
 
-def _plain_numbers(fields: Sequence[str]) -> Doubles:
+def _plain_numbers(fields: Sequence[str]) -> Doubles | None:
     # Most numbers are valid JSON, whose parser is several times quicker than `float` and as exact.
     with suppress(msgspec.DecodeError):
         values = msgspec.json.decode(f"[{','.join(fields)}]", type=list[float])
         if len(values) == len(fields):  # a decimal comma would add one
             return np.fromiter(values, np.float64, len(values))
-    return np.fromiter(map(float, fields), np.float64, len(fields))
+    with suppress(ValueError):
+        return np.fromiter(map(float, fields), np.float64, len(fields))
+    return None
 
 
 def _numbered(first_line: int, text: str) -> Iterator[tuple[int, str]]:

@@ -77,7 +77,7 @@ KALDI_TABLES = {
 }
 LHOTSE = {
     "a_recordings.jsonl": b'{"id": "r", "sources": [{"type": "file", "channels": [0, 1], "source": "a.wav"}]}\n',
-    "a_supervisions.jsonl": b'{"id": "u", "recording_id": "r", "start": 0, "duration": 1, "channel": 1, "speaker": "s"}',
+    "a_supervisions.jsonl": b'{"id": "u", "recording_id": "r", "start": 0, "duration": 1, "channel":1, "speaker": "s"}',
 }
 MANIFESTS = [
     b"path,speaker,sex,channel,start,end\na.wav,alice,f,0,0,0.05\nb c.wav,bob,,,,\n",

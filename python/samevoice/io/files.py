@@ -27,36 +27,30 @@ def atomic_write(path: str | os.PathLike[str], *, private: bool = False) -> Iter
     A `private` file is readable by its owner alone. A symbolic link keeps pointing at the new
     file. Devices and pipes cannot be replaced, so they are written directly.
     """
-    path = Path(path)
+    file: BinaryIO
     with _explained(path):
-        status = _status_of_writable(path)
-        if (stream := _standard_stream(status)) is not None:
-            # Opening /dev/stdout anew would empty the file that a shell's >> appends to.
-            with os.fdopen(os.dup(stream), "wb") as file:
+        status, direct = _destination(path)
+        if direct is not None:
+            with open(direct, "wb", closefd=not isinstance(direct, int)) as file:
                 yield file
-        elif _is_special(status):
-            with path.open("wb") as file:
-                yield file
-        else:
-            target = path.resolve()
-            with _temporary_beside(target, private) as (temporary, file):
-                if status and not private:
-                    temporary.chmod(stat.S_IMODE(status.st_mode))
-                yield file
-                file.flush()
-                os.fsync(file.fileno())
-                file.close()
-                temporary.replace(target)
+            return
+        with _temporary_beside(target := Path(path).resolve(), private) as (temporary, file):
+            if status and not private:
+                temporary.chmod(stat.S_IMODE(status.st_mode))
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+            file.close()
+            temporary.replace(target)
 
 
 def check_writable(path: str | os.PathLike[str]) -> bool:
     """Raise now what `atomic_write` would raise at the end of a long job. Return whether it would replace a file."""
-    path = Path(path)
     with _explained(path):
-        status = _status_of_writable(path)
-        if _standard_stream(status) is not None or _is_special(status):
+        status, direct = _destination(path)
+        if direct is not None:
             return False
-        with _temporary_beside(path.resolve(), private=True):
+        with _temporary_beside(Path(path).resolve(), private=True):
             return status is not None
 
 
@@ -68,7 +62,7 @@ def locked(path: str | os.PathLike[str]) -> Iterator[None]:
     check_writable(path)
     target = Path(path).resolve()
     marker = target.with_name(f".{target.name}.lock")  # the file itself is replaced, and its lock would go with it
-    with _explained(Path(path)), FileLock(marker):
+    with _explained(path), FileLock(marker):
         try:
             yield
         finally:
@@ -77,7 +71,7 @@ def locked(path: str | os.PathLike[str]) -> Iterator[None]:
 
 
 @contextmanager
-def _explained(path: Path) -> Iterator[None]:
+def _explained(path: object) -> Iterator[None]:
     try:
         yield
     except FileNotFoundError as error:
@@ -87,30 +81,21 @@ def _explained(path: Path) -> Iterator[None]:
         raise MachineError(f"{path}: cannot write ({error.strerror or error}); {cure}") from error
 
 
-def _status_of_writable(path: Path) -> os.stat_result | None:
+def _destination(path: str | os.PathLike[str]) -> tuple[os.stat_result | None, int | Path | None]:
+    """Return the status of any file that is there and, if it cannot be replaced, what to write directly."""
     try:
-        status = path.stat()
+        status = Path(path).stat()
     except FileNotFoundError:
-        return None
+        return None, None
+    for descriptor in (1, 2):  # opening /dev/stdout anew would empty the file that a shell's >> appends to
+        with suppress(OSError):  # it may be closed
+            if os.path.samestat(status, os.fstat(descriptor)):
+                return status, descriptor
     if stat.S_ISDIR(status.st_mode):
         raise SamevoiceError(f"{path}: is a folder; name a file to write")
-    if not os.access(path, os.W_OK) and _standard_stream(status) is None:
-        # A rename would get past the protection that the owner asked for.
+    if not os.access(path, os.W_OK):  # a rename would get past the protection that the owner asked for
         raise MachineError(f"{path}: is read-only; make it writable or choose another path")
-    return status
-
-
-def _is_special(status: os.stat_result | None) -> bool:
-    return status is not None and not stat.S_ISREG(status.st_mode)
-
-
-def _standard_stream(status: os.stat_result | None) -> int | None:
-    """Return the descriptor of standard output or error, if it is this very file."""
-    for descriptor in (1, 2):
-        with suppress(OSError):  # it may be closed
-            if status and os.path.samestat(status, os.fstat(descriptor)):
-                return descriptor
-    return None
+    return status, None if stat.S_ISREG(status.st_mode) else Path(path)
 
 
 @contextmanager

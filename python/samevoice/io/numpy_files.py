@@ -14,8 +14,7 @@ from samevoice.io.files import atomic_write
 
 def write_numpy(path: str | os.PathLike[str], arrays: Iterable[tuple[str, Floats]]) -> None:
     """A .npz file takes any number, and a .npy file one. Only the owner can read either."""
-    suffix = Path(path).suffix.lower()
-    if suffix not in (".npy", ".npz"):
+    if (suffix := Path(path).suffix.lower()) not in (".npy", ".npz"):
         raise SamevoiceError(f"{path}: cannot tell the format; end the name in .ark, .npz or .npy")
     with atomic_write(path, private=True) as file:
         if suffix == ".npy":

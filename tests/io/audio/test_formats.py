@@ -170,8 +170,9 @@ def test_streams_end_to_end_are_all_read(write, voice, form):
 
 
 def test_joined_files_that_cannot_be_read_whole_are_refused(write, voice, refused):
-    with refused("a.wav", "end to end"):
-        Audio.read(write("a.wav", 2 * encoded(voice())))
+    for container in ["WAV", "FLAC"]:
+        with refused("twice", "end to end"):
+            Audio.read(write("twice", 2 * encoded(voice(seconds=6), container)))
     with refused("a.mp3", "midway"):
         Audio.read(write("a.mp3", muxed("mp3", "mp3", voice(), rate=8000) + muxed("mp3", "mp3", voice(), rate=16000)))
 

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from numbers import Integral
-from typing import IO, Self
+from typing import IO, Final, Self
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -19,15 +19,15 @@ from numpy.typing import ArrayLike
 
 from samevoice.arrays import Floats, frozen
 from samevoice.errors import SamevoiceError
-from samevoice.io.audio.decoder import Decoder
-from samevoice.io.audio.formats import HEADERLESS, open_audio
+from samevoice.io.audio.formats import HEADERLESS, Decoder, open_audio
 from samevoice.io.audio.recording import Recording, in_blocks
 from samevoice.io.audio.samples import as_rate, to_float
 from samevoice.io.files import file_identity, read_bounded, reading
 
 __all__ = ["AUDIO_FILE", "Audio", "AudioFile", "AudioSource", "OpenedOnUse", "Recording", "as_recording"]
 
-AudioSource = str | os.PathLike[str] | IO[bytes] | Recording
+_File = str | os.PathLike[str] | IO[bytes]
+AudioSource = _File | Recording
 
 AUDIO_FILE = re.compile(
     r".+\.(wave?|rf64|w64|flac|og[agv]|opus|spx|mp[234ag]|mpeg|mpga|aif[fc]?|au|caf|sph|nist|wv[12]?|shn|ape|tta"
@@ -47,18 +47,12 @@ class Audio(Recording):
     """Samples in memory: (n,) or (n, channels), floats in [-1, 1] or integers at full scale."""
 
     def __init__(self, samples: ArrayLike, rate: int, *, name: str = "audio") -> None:
-        self._name = name
-        self._rate = as_rate(rate, name)
-        self._samples = frozen(to_float(samples, name))
+        self._name, self._rate = name, as_rate(rate, name)
+        self.samples: Final = frozen(to_float(samples, name))
+        """Read-only float32, (n,) or (n, channels)."""
 
     @classmethod
-    def read(
-        cls,
-        source: str | os.PathLike[str] | IO[bytes],
-        channel: int | None = None,
-        start: float = 0.0,
-        end: float | None = None,
-    ) -> Self:
+    def read(cls, source: _File, channel: int | None = None, start: float = 0.0, end: float | None = None) -> Self:
         """Read a path or a binary file object: one channel (from 0) or all, from `start` to `end` seconds."""
         if isinstance(source, str | os.PathLike):
             file = AudioFile(source, channel, start, end)
@@ -73,33 +67,23 @@ class Audio(Recording):
         return audio
 
     @property
-    def samples(self) -> Floats:
-        """Read-only float32, (n,) or (n, channels)."""
-        return self._samples
-
-    @property
     def seconds(self) -> float:
-        return len(self._samples) / self._rate
+        return len(self.samples) / self._rate
 
     @property
     def name(self) -> str:
         return self._name
 
-    @property
-    def rate(self) -> int:
-        return self._rate
-
-    @property
-    def channels(self) -> int:
-        return math.prod(self._samples.shape[1:])
+    def _header(self) -> tuple[int, int]:
+        return self._rate, math.prod(self.samples.shape[1:])
 
     def chunks(self) -> Iterator[Floats]:
-        return in_blocks(self._samples.reshape(-1, self.channels))
+        return in_blocks(self.samples.reshape(-1, self.channels))
 
     def identity(self) -> str:
         import hashlib  # loading OpenSSL takes longer than reading a short file
 
-        return f"{hashlib.sha256(self._samples.data).hexdigest()} {self._rate} {self.channels}"
+        return f"{hashlib.sha256(self.samples.data).hexdigest()} {self._rate} {self.channels}"
 
     def __repr__(self) -> str:
         return f"<Audio {self.name!r}: {self.seconds:.2f} s, {self.rate} Hz, {self.channels} channel(s)>"
@@ -113,27 +97,15 @@ class OpenedOnUse(Recording):
     """
 
     end: float | None
+    _known_header: tuple[int, int] | None = None
 
     @abstractmethod
     def _source(self) -> str | bytes:
         """Return the path of a file, or the content of one."""
 
-    @property
-    def rate(self) -> int:
-        return self._header[0]
-
-    @property
-    def channels(self) -> int:
-        return self._header[1]
-
-    def check(self) -> None:
-        """Read the header, and raise if the file or the chosen part of it cannot be used."""
-        _ = self._header
-
     def chunks(self) -> Iterator[Floats]:
         kept = vars(_thread).setdefault("kept", WeakKeyDictionary())
-        identity = self.identity()
-        earlier_identity, chunks, size = kept.pop(self, (None, [], 0))
+        identity, (earlier_identity, chunks, size) = self.identity(), kept.pop(self, (None, [], 0))
         if not chunks or identity != earlier_identity:
             with self._open() as decoder:
                 chunks, size, rest = [], 0, self._decode(decoder)
@@ -151,14 +123,12 @@ class OpenedOnUse(Recording):
             del kept[next(iter(kept))]
         yield from chunks
 
-    @property
     def _header(self) -> tuple[int, int]:
         # Not cached_property: before Python 3.12 it holds one lock for all instances while it computes.
-        if "_header" not in vars(self):
+        if self._known_header is None:
             with self._open():
-                pass
-        header: tuple[int, int] = vars(self)["_header"]
-        return header
+                return self._header()
+        return self._known_header
 
     @contextmanager
     def _open(self) -> Iterator[Decoder]:
@@ -172,7 +142,7 @@ class OpenedOnUse(Recording):
             if channel is not None and not (isinstance(channel, Integral) and 0 <= int(channel) < decoder.channels):
                 raise SamevoiceError(f"{name}: has no channel {channel!r}; it has {decoder.channels}, counted from 0")
             header = decoder.rate, decoder.channels if channel is None else 1
-            if header != vars(self).setdefault("_header", header):
+            if header != vars(self).setdefault("_known_header", header):
                 raise SamevoiceError(f"{name}: changed while it was in use; try again")
             yield decoder
 
@@ -210,8 +180,7 @@ class AudioFile(OpenedOnUse):
         return repr((*file, self.channel, self.start, self.end)) if file else None
 
     def _source(self) -> str | bytes:
-        source: str | bytes = vars(self).get("_content") or _reusable(self.name)
-        vars(self)["_content"] = source
+        source = vars(self)["_content"] = vars(self).get("_content") or _reusable(self.name)
         return source
 
 

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from samevoice.arrays import Doubles, Flags, Floats
+from samevoice.arrays import Doubles, Floats
 from samevoice.io.audio.samples import Resampler
 
 _RATE = 8000
@@ -24,44 +24,28 @@ _LOUDNESS_MATCH = 0.75
 
 def find_distinct(chunks: Iterable[Floats], rate: int, channels: int) -> list[int]:
     """Return the loudest channel of each different sound, in order; at least one."""
-    statistics = _Statistics(channels)
+    # Sums over frames, so that memory does not grow with the recording.
+    count, peak, total, products = 0, np.zeros(channels), np.zeros(channels), np.zeros((channels, channels))
+    cross_spectra = np.zeros((_FRAME // 2 + 1, channels, channels), np.complex128)
     for frames in _frames(chunks, rate, channels):
-        statistics.add(frames)
-    alike = statistics.alike()
-    audible = statistics.peak > statistics.peak.max() * 10 ** (_SILENT_DB / 20)
+        spectra = np.fft.rfft(frames * np.hanning(_FRAME)[:, None], axis=1)[:, _BAND]
+        loudness = np.linalg.norm(spectra, axis=1)
+        count += len(frames)
+        peak = np.maximum(peak, loudness.max(axis=0, initial=0))
+        total += loudness.sum(axis=0)
+        products += loudness.T @ loudness
+        cross_spectra[_BAND] += np.einsum("fba,fbc->bac", spectra, spectra.conj())
+
+    by_delay = np.fft.irfft(cross_spectra, axis=0)[np.arange(-_MAX_DELAY, _MAX_DELAY + 1)]
+    waveform_match = _normalized(np.abs(by_delay).max(axis=0))
+    loudness_match = _normalized(products - np.outer(total, total) / count)
+    alike = (waveform_match > _STRONG_MATCH) | ((waveform_match > _WEAK_MATCH) & (loudness_match > _LOUDNESS_MATCH))
+    audible = peak > peak.max() * 10 ** (_SILENT_DB / 20)
     kept: list[int] = []
-    for channel in np.argsort(-statistics.loudness, kind="stable"):
+    for channel in np.argsort(-total, kind="stable"):
         if audible[channel] and not alike[channel, kept].any():
             kept.append(int(channel))
     return sorted(kept) or [0]
-
-
-class _Statistics:
-    """Sums over frames, so that memory does not grow with the recording."""
-
-    def __init__(self, channels: int) -> None:
-        self.count = 0
-        self.peak = np.zeros(channels)
-        self.loudness = np.zeros(channels)
-        self.loudness_products = np.zeros((channels, channels))
-        self.cross_spectra = np.zeros((_FRAME // 2 + 1, channels, channels), np.complex128)
-
-    def add(self, frames: Floats) -> None:
-        """Take in (frames, samples, channels)."""
-        spectra = np.fft.rfft(frames * np.hanning(_FRAME)[:, None], axis=1)[:, _BAND]
-        loudness = np.linalg.norm(spectra, axis=1)
-        self.count += len(frames)
-        self.peak = np.maximum(self.peak, loudness.max(axis=0, initial=0))
-        self.loudness += loudness.sum(axis=0)
-        self.loudness_products += loudness.T @ loudness
-        self.cross_spectra[_BAND] += np.einsum("fba,fbc->bac", spectra, spectra.conj())
-
-    def alike(self) -> Flags:
-        """Return (channels, channels): which pairs carry one sound."""
-        by_delay = np.fft.irfft(self.cross_spectra, axis=0)[np.arange(-_MAX_DELAY, _MAX_DELAY + 1)]
-        waveform = _normalized(np.abs(by_delay).max(axis=0))
-        loudness = _normalized(self.loudness_products - np.outer(self.loudness, self.loudness) / self.count)
-        return (waveform > _STRONG_MATCH) | ((waveform > _WEAK_MATCH) & (loudness > _LOUDNESS_MATCH))
 
 
 def _normalized(covariance: Doubles) -> Doubles:
@@ -70,6 +54,7 @@ def _normalized(covariance: Doubles) -> Doubles:
 
 
 def _frames(chunks: Iterable[Floats], rate: int, channels: int) -> Iterator[Floats]:
+    """Yield (frames, samples, channels)."""
     resampler = Resampler(rate, _RATE, channels)
     pending = np.empty((0, channels), np.float32)
     offset = None

@@ -10,8 +10,7 @@ import numpy as np
 
 from samevoice.arrays import Floats
 from samevoice.errors import SamevoiceError
-from samevoice.io.audio.decoder import truncated
-from samevoice.io.audio.samples import BLOCK_SAMPLES, MAX_CHANNELS, as_rate, to_float
+from samevoice.io.audio.samples import BLOCK_SAMPLES, MAX_CHANNELS, as_rate, to_float, truncated
 
 _REFERENCES = {"concat", "dash", "hls", "imf", "image2", "lavfi", "mlv", "rtp", "rtsp", "sap", "sdp", "vobsub"}
 _GUESSES = {"amrnb", "amrwb", "gsm"}  # these have no signature, so FFmpeg finds them in other bytes too
@@ -58,21 +57,20 @@ class FfmpegDecoder:
         with self._explained():
             origin = stream.start_time or 0
             stream.container.seek(origin + int(seconds / stream.time_base), stream=stream)
-            if not (first := next(rest := self._frames(stream), None)):
-                self._tracks = []
-                return 0
-        self._tracks = [(first, rest)]
-        return round(float((first.pts - origin) * stream.time_base) * self.rate)
+            first = next(rest := self._frames(stream), None)
+        self._tracks = [(first, rest)] if first else []
+        return round(float((first.pts - origin) * stream.time_base) * self.rate) if first else 0
 
     def chunks(self) -> Iterator[Floats]:
         size = BLOCK_SAMPLES // self.channels
         with self._explained():
+            edges = np.cumsum([0, *(len(first.layout.channels) for first, _ in self._tracks)])
             for parts in zip_longest(*(self._blocks(first, rest, size) for first, rest in self._tracks)):
-                length, columns = max(len(part) for part in parts if part is not None), []
-                for part, (first, _) in zip(parts, self._tracks, strict=True):  # a track may end early
-                    part = np.empty((0, len(first.layout.channels)), np.float32) if part is None else part
-                    columns.append(np.pad(part, [(0, length - len(part)), (0, 0)]))
-                yield to_float(np.hstack(columns), self._name)
+                present = {track: part for track, part in enumerate(parts) if part is not None}  # one may end early
+                chunk = np.zeros((max(map(len, present.values())), self.channels), np.float32)
+                for track, part in present.items():
+                    chunk[: len(part), edges[track] : edges[track + 1]] = part
+                yield to_float(chunk, self._name)
 
     def _blocks(self, first: Any, rest: Iterator[Any], size: int) -> Iterator[Floats]:
         """Yield (size, channels) of one track at the common rate; the last may be shorter."""
@@ -87,7 +85,7 @@ class FfmpegDecoder:
                 raise SamevoiceError(f"{self._name}: changes its rate or channels midway; convert it with ffmpeg")
             for converted in converter.resample(frame):
                 pending = np.concatenate([pending, converted.to_ndarray().reshape(converted.samples, -1)])
-                if len(pending) >= size:
+                while len(pending) >= size:
                     yield pending[:size]
                     pending = pending[size:]
         yield pending
@@ -105,9 +103,7 @@ class FfmpegDecoder:
                     raise
 
     @contextmanager
-    def _explained(
-        self, problem: str = "is truncated, damaged or joined from unlike parts; export it again"
-    ) -> Iterator[None]:
+    def _explained(self, problem: str = "is truncated, damaged or badly joined; export it again") -> Iterator[None]:
         try:
             yield
         except SamevoiceError:

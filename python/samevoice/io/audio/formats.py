@@ -3,10 +3,10 @@
 import io
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from typing import BinaryIO
+from typing import BinaryIO, Protocol
 
+from samevoice.arrays import Floats
 from samevoice.errors import SamevoiceError
-from samevoice.io.audio.decoder import Decoder
 from samevoice.io.audio.samples import MAX_CHANNELS, as_rate
 from samevoice.io.files import reading
 
@@ -16,6 +16,20 @@ HEADERLESS = (*_RAW, "gsm", "g722")
 
 _SNDFILE = (b"RIFF", b"RIFX", b"RF64", b"riff", b"FORM", b"caff", b".snd", b"dns.", b"NIST", b"fLaC", b"OggS")
 _OGG_STREAM_START = b"OggS\0\2"
+
+
+class Decoder(Protocol):
+    """An open audio file, to be read once. `length` is the samples in each channel, if the header says so exactly."""
+
+    rate: int
+    channels: int
+    length: int | None
+
+    def seek(self, position: int) -> int:
+        """Move to this sample or an earlier one, and return which."""
+
+    def chunks(self) -> Iterator[Floats]:
+        """Yield the rest of the samples, as finite (n, channels) arrays of bounded size."""
 
 
 @contextmanager

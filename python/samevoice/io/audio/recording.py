@@ -23,22 +23,27 @@ class Recording(ABC):
     def name(self) -> str:
         """What messages call it."""
 
-    @property
     @abstractmethod
-    def rate(self) -> int:
-        """Samples a second."""
+    def _header(self) -> tuple[int, int]:
+        """Return the rate and the number of channels."""
 
     @property
-    @abstractmethod
+    def rate(self) -> int:
+        """Samples a second."""
+        return self._header()[0]
+
+    @property
     def channels(self) -> int:
         """How many channels it has; 1 if one was chosen."""
+        return self._header()[1]
 
     @abstractmethod
     def chunks(self) -> Iterator[Floats]:
         """Yield the samples at their own rate, as non-empty (n, channels) arrays of bounded size."""
 
-    def check(self) -> None:  # noqa: B027
-        """Raise now if a glance shows that it cannot be read."""
+    def check(self) -> None:
+        """Raise now if its header shows that it cannot be read."""
+        self._header()
 
     def identity(self) -> str | None:
         """Return a cheap string that changes when the samples do, or None if that cannot be known."""
@@ -79,13 +84,8 @@ class _Channel(Recording):
     def name(self) -> str:
         return self._source.name
 
-    @property
-    def rate(self) -> int:
-        return self._source.rate
-
-    @property
-    def channels(self) -> int:
-        return 1
+    def _header(self) -> tuple[int, int]:
+        return self._source.rate, 1
 
     def identity(self) -> str | None:
         whole = self._source.identity()

@@ -16,13 +16,16 @@ MAX_AMPLITUDE = 2.0**32
 """Far past any clipping, and short of what would overflow a float32 power spectrum."""
 
 
+def truncated(name: str) -> SamevoiceError:
+    cure = "copy it again, or save what is left with ffmpeg"
+    return SamevoiceError(f"{name}: is truncated or damaged, with less audio than its header claims; {cure}")
+
+
 def as_rate(rate: float, name: str = "audio") -> int:
     """Return a sample rate as an integer, or say why speech cannot have it."""
     if not isinstance(rate, int | Real) or not MIN_RATE <= rate <= MAX_RATE or rate % 1:
-        raise SamevoiceError(
-            f"{name}: a sample rate of {rate!r:.40} cannot be used; "
-            f"it must be a whole number of hertz from {MIN_RATE} to {MAX_RATE}"
-        )
+        cure = f"it must be a whole number of hertz from {MIN_RATE} to {MAX_RATE}"
+        raise SamevoiceError(f"{name}: a sample rate of {rate!r:.40} cannot be used; {cure}")
     return int(rate)
 
 
@@ -37,11 +40,12 @@ def to_float(samples: ArrayLike, name: str = "audio") -> Floats:
     except ValueError as error:
         raise SamevoiceError(f"{name}: samples must be a rectangular array of numbers") from error
     if array.dtype.kind not in "iuf":
-        raise SamevoiceError(
-            f"{name}: samples must be floats or integers, not {array.dtype.name}; "
-            "for raw bytes use numpy.frombuffer(data, numpy.int16)"
-        )
-    _check_layout(array.shape, name)
+        cure = "for raw bytes use numpy.frombuffer(data, numpy.int16)"
+        raise SamevoiceError(f"{name}: samples must be floats or integers, not {array.dtype.name}; {cure}")
+    if array.ndim != 1 and not (array.ndim == 2 and 1 <= array.shape[1] <= MAX_CHANNELS):
+        transposed = array.ndim == 2 and 1 <= len(array) <= MAX_CHANNELS
+        cure = "for (channels, n) pass samples.T" if transposed else f"at most {MAX_CHANNELS} channels are read"
+        raise SamevoiceError(f"{name}: samples must have shape (n,) or (n, channels), not {array.shape}; {cure}")
     floats = as_array(array, np.float32, array.shape, name)
     if array.dtype.kind == "f":
         if not _peak(floats) <= MAX_AMPLITUDE:
@@ -70,23 +74,12 @@ class Resampler:
 
     def push(self, samples: Floats) -> Floats:
         """Return the output that is ready, which lags a little behind the input."""
-        return self._resample(samples, last=False)
+        samples = np.ascontiguousarray(samples)
+        return samples if self._stream is None else self._stream.resample_chunk(samples)
 
     def finish(self) -> Floats:
         """Return the rest of the output. Nothing can be pushed afterwards."""
-        return self._resample(self._nothing, last=True)
-
-    def _resample(self, samples: Floats, last: bool) -> Floats:
-        samples = np.ascontiguousarray(samples)
-        return samples if self._stream is None else self._stream.resample_chunk(samples, last=last)
-
-
-def _check_layout(shape: tuple[int, ...], name: str) -> None:
-    if len(shape) == 1 or (len(shape) == 2 and 1 <= shape[1] <= MAX_CHANNELS):
-        return
-    transposed = len(shape) == 2 and 1 <= shape[0] <= MAX_CHANNELS
-    cure = "for (channels, n) pass samples.T" if transposed else f"at most {MAX_CHANNELS} channels are read"
-    raise SamevoiceError(f"{name}: samples must have shape (n,) or (n, channels), not {shape}; {cure}")
+        return self._nothing if self._stream is None else self._stream.resample_chunk(self._nothing, last=True)
 
 
 def _peak(samples: Floats) -> float:

@@ -12,8 +12,7 @@ import soundfile
 
 from samevoice.arrays import Floats
 from samevoice.errors import SamevoiceError
-from samevoice.io.audio.decoder import truncated
-from samevoice.io.audio.samples import BLOCK_SAMPLES, to_float
+from samevoice.io.audio.samples import BLOCK_SAMPLES, to_float, truncated
 
 _CHUNKS = {
     **dict.fromkeys([b"RIFF", b"RF64"], (12, "<4sI", 2)),
@@ -22,6 +21,7 @@ _CHUNKS = {
     b"riff": (40, "<4s12xq", 8),
 }
 """By signature: where the first chunk is, the layout of a chunk's name and size, and the alignment of chunks."""
+_JOINED = "is several files end to end; join them with ffmpeg or sox"
 _MAX_CHUNKS = 1000
 _SHORTFALL_BYTES_ALLOWED = 128  # some writers count the header as data
 _UNKNOWN_LENGTH = 2**63 - 1
@@ -36,7 +36,7 @@ class SndfileDecoder:
 
     def __init__(self, file: BinaryIO, stack: ExitStack, name: str, raw: tuple[str, int] | None) -> None:
         """`raw` is the coding and the rate of a file without a header."""
-        self._name, self._position = name, 0
+        self._name, self._bytes, self._position = name, file, 0
         size, _, header = file.seek(0, os.SEEK_END), file.seek(0), file.read(4096)
         if re.match(rb"NIST_1A.*u-?law,embedded-shorten", header, re.DOTALL):
             raise SamevoiceError(f"{name}: is shorten-coded µ-law SPHERE; convert it with `sph2pipe -f wav`")
@@ -45,7 +45,7 @@ class SndfileDecoder:
             raise truncated(name)
         file.seek(min(offset + claimed, size))
         if offset and re.match(rb"\0?RIFF....WAVE", file.read(13), re.DOTALL):
-            raise SamevoiceError(f"{name}: is several WAV files end to end; join them with ffmpeg or sox")
+            raise SamevoiceError(f"{name}: {_JOINED}")
         file.seek(0)
         layout = {"format": "RAW", "subtype": raw[0], "samplerate": raw[1], "channels": 1} if raw else {}
         try:
@@ -73,17 +73,19 @@ class SndfileDecoder:
         return self._position
 
     def chunks(self) -> Iterator[Floats]:
-        while (count := min(BLOCK_SAMPLES // self.channels, self._file.frames - self._position)) > 0:
-            try:
-                chunk = self._file.read(count, "float32", always_2d=True)
-            except soundfile.LibsndfileError as error:
-                raise truncated(self._name) from error
-            if not len(chunk):
-                break
-            self._position += len(chunk)
-            yield to_float(chunk, self._name)
+        most, frames = BLOCK_SAMPLES // self.channels, self._file.frames
+        try:
+            while len(chunk := self._file.read(min(most, frames - self._position), "float32", always_2d=True)):
+                self._position += len(chunk)
+                yield to_float(chunk, self._name)
+        except soundfile.LibsndfileError as error:
+            raise truncated(self._name) from error
         if self._position < (self.length or 0):
             raise truncated(self._name)
+        if self._file.format == "FLAC":  # its end is known only now, and libFLAC has read a little past it
+            self._bytes.seek(max(self._bytes.tell() - 2**14, 1))
+            if b"fLaC\0\0\0\x22" in self._bytes.read(2**15):
+                raise SamevoiceError(f"{self._name}: {_JOINED}")
 
 
 class _SequentialFile(soundfile.SoundFile):  # type: ignore[misc]

@@ -4,7 +4,7 @@ import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Self, overload
+from typing import Final, Self, overload
 
 from samevoice.errors import SamevoiceError
 from samevoice.io.audio.audio import AUDIO_FILE, AudioFile
@@ -26,11 +26,12 @@ class Dataset(Sequence[Utterance]):
         self, utterances: Iterable[Utterance], name: str = "data set", trials_path: Path | None = None
     ) -> None:
         self._utterances = tuple(utterances)
-        self._name = name
-        self._trials_path = trials_path
-        for utterance in self._utterances:
-            if not isinstance(utterance, Utterance):
-                raise SamevoiceError(f"{name}: holds a {type(utterance).__name__}; pass Utterance objects")
+        self.name: Final = name
+        """What messages call it."""
+        self.trials_path: Final = trials_path
+        """The file `trials` in the directory that it was read from, if there is one."""
+        for other in (each for each in self._utterances if not isinstance(each, Utterance)):
+            raise SamevoiceError(f"{name}: holds a {type(other).__name__}; pass Utterance objects")
         for repeated, count in Counter(utterance.id for utterance in self._utterances).most_common(1):
             if count > 1:
                 raise SamevoiceError(f"{name}: {count} utterances have the id {repeated!r}; give each its own")
@@ -42,8 +43,7 @@ class Dataset(Sequence[Utterance]):
         Decodes no audio and runs nothing. With `allow_commands`, a .scp entry that ends in a pipe sign
         is run by the shell when its utterance is used.
         """
-        path = Path(path)
-        with reading(path):
+        with reading(path := Path(path)):
             if not path.exists():
                 raise SamevoiceError(f"{path}: no such folder or file; check the path")
             if not path.is_dir() and AUDIO_FILE.fullmatch(path.name):
@@ -55,16 +55,6 @@ class Dataset(Sequence[Utterance]):
             trials = (listing.parent if listing else path) / "trials"
             return cls(utterances, str(path), trials if trials.is_file() else None)
 
-    @property
-    def name(self) -> str:
-        """What messages call it."""
-        return self._name
-
-    @property
-    def trials_path(self) -> Path | None:
-        """The file `trials` in the directory that it was read from, if there is one."""
-        return self._trials_path
-
     def by_speaker(self) -> dict[str, list[Utterance]]:
         """Return each speaker's utterances, in order of appearance."""
         speakers: dict[str, list[Utterance]] = {}
@@ -74,7 +64,7 @@ class Dataset(Sequence[Utterance]):
 
     def select(self, predicate: Callable[[Utterance], bool]) -> Self:
         """Return the utterances for which `predicate` is true."""
-        return type(self)(filter(predicate, self._utterances), self._name, self._trials_path)
+        return type(self)(filter(predicate, self._utterances), self.name, self.trials_path)
 
     @overload
     def __getitem__(self, index: int) -> Utterance: ...
@@ -82,7 +72,7 @@ class Dataset(Sequence[Utterance]):
     def __getitem__(self, index: slice) -> Self: ...
     def __getitem__(self, index: int | slice) -> Utterance | Self:
         if isinstance(index, slice):
-            return type(self)(self._utterances[index], self._name, self._trials_path)
+            return type(self)(self._utterances[index], self.name, self.trials_path)
         return self._utterances[index]
 
     def __iter__(self) -> Iterator[Utterance]:
@@ -92,7 +82,7 @@ class Dataset(Sequence[Utterance]):
         return len(self._utterances)
 
     def __repr__(self) -> str:
-        return f"<Dataset {self._name!r}: {len(self):,} utterances of {len(self.by_speaker()):,} speakers>"
+        return f"<Dataset {self.name!r}: {len(self):,} utterances of {len(self.by_speaker()):,} speakers>"
 
 
 DatasetSource = str | os.PathLike[str] | Iterable[Utterance]
@@ -100,10 +90,8 @@ DatasetSource = str | os.PathLike[str] | Iterable[Utterance]
 
 def as_dataset(source: DatasetSource, *, allow_commands: bool = False) -> Dataset:
     """Return whatever a caller passed as data as a `Dataset`."""
-    if isinstance(source, Dataset):
-        return source
     if isinstance(source, str | os.PathLike):
         return Dataset.read(source, allow_commands=allow_commands)
     if isinstance(source, Iterable):
-        return Dataset(source)
+        return source if isinstance(source, Dataset) else Dataset(source)
     raise SamevoiceError(f"data must be a path or utterances, not {type(source).__name__}")

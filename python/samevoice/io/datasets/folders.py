@@ -49,11 +49,9 @@ def as_id(name: str) -> str:
 
 def _files(folder: Path, prefix: str, ancestors: frozenset[Path]) -> Iterator[str]:
     with reading(folder):
-        real = folder.resolve()
-        if real in ancestors:  # a link that leads back up
+        if (real := folder.resolve()) in ancestors:  # a link that leads back up
             return
-        entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
-        for entry in entries:
+        for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
             if entry.name.startswith("."):
                 continue
             if entry.name in ("wav.scp", "feats.scp"):
@@ -70,9 +68,8 @@ def _check_depth(folder: Path, ids: list[str]) -> None:
     for nested in filter(None, map(_NESTED_SPEAKER.match, ids)):
         speaker = nested["reader"] or nested["celebrity"]
         if speakers.setdefault(nested["parent"], speaker) != speaker:
-            raise SamevoiceError(
-                f"{folder}: holds subsets of a corpus, not speakers; name one, such as {folder / nested['parent']}"
-            )
+            cure = f"name one, such as {folder / nested['parent']}"
+            raise SamevoiceError(f"{folder}: holds subsets of a corpus, not speakers; {cure}")
 
 
 def _librispeech_sexes(folder: Path) -> dict[str, Sex | None]:

@@ -6,13 +6,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from samevoice.errors import SamevoiceError
-from samevoice.io.audio.audio import AudioFile, Recording
+from samevoice.io.audio.audio import Recording
 from samevoice.io.datasets.utterance import Sex, Utterance
 from samevoice.io.kaldi.archives import StoredFeatures
-from samevoice.io.kaldi.scp import CommandAudio, TableRow, read_script, read_table, script_audio
+from samevoice.io.kaldi.scp import Command, CommandAudio, ScriptFile, ScriptRow, TableRow, read_script, read_table
 from samevoice.io.lists.table import line_error, to_number
 
-_Audio = AudioFile | CommandAudio
+_Audio = ScriptFile | CommandAudio
 _SEXES: dict[str, Sex | None] = {
     **dict.fromkeys(["f", "female", "woman", "female_feminine"], "f"),
     **dict.fromkeys(["m", "male", "man", "male_masculine"], "m"),
@@ -28,7 +28,7 @@ def read_kaldi_directory(listing: Path, allow_commands: bool) -> list[Utterance]
     if "feats" in listing.stem:
         sources = _stored_features(listing, allow_commands)
     else:
-        sources = recordings = {row.key: script_audio(row) for row in read_script(listing, allow_commands, True)}
+        sources = recordings = {row.key: _recording(row) for row in read_script(listing, allow_commands, is_audio=True)}
         if (directory / "segments").exists():
             listing = directory / "segments"
             rows = read_table(listing, has_spaces=True)
@@ -63,22 +63,21 @@ def to_sex(field: str, path: object, line: int) -> Sex | None:
     return _SEXES[field.casefold()]
 
 
+def _recording(row: ScriptRow) -> _Audio:
+    return CommandAudio(row.source) if isinstance(row.source, Command) else ScriptFile(row.source, offset=row.offset)
+
+
 def _stored_features(listing: Path, allow_commands: bool) -> dict[str, StoredFeatures]:
-    rows = read_script(listing, allow_commands)
-    if not (vad := listing.with_name("vad.scp")).exists():
-        return {row.key: StoredFeatures(row) for row in rows}
-    speech = {row.key: row for row in read_script(vad, allow_commands)}
-    features = {}
+    rows, vad = list(read_script(listing, allow_commands)), listing.with_name("vad.scp")
+    speech = {row.key: row for row in read_script(vad, allow_commands)} if (has_vad := vad.exists()) else {}
     for row in rows:
-        if row.key not in speech:
+        if has_vad and row.key not in speech:
             raise line_error(listing, row.line, f"{row.key!r} is not in vad.scp; add it or remove the line")
-        features[row.key] = StoredFeatures(row, speech[row.key])
-    return features
+    return {row.key: StoredFeatures(row, speech.get(row.key)) for row in rows}
 
 
 def _speakers(listing: Path, utterances: Mapping[str, object]) -> dict[str, str]:
-    utt2spk = listing.with_name("utt2spk")
-    if not utt2spk.exists():
+    if not (utt2spk := listing.with_name("utt2spk")).exists():
         raise SamevoiceError(f"{listing}: has no utt2spk beside it; add one, with `utterance speaker` lines")
     speakers = read_table(utt2spk)
     for key, row in speakers.items():

@@ -4,7 +4,6 @@ import json
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from functools import cache, lru_cache, partial
 from pathlib import Path
 from typing import Any
@@ -49,7 +48,7 @@ def read_manifest(path: Path, allow_commands: bool) -> list[Utterance]:
             folders.insert(0, folders[0] / "clips")
         rows = list(_table_rows(table))
     elif {"sources", "recording_id"}.intersection(next(_json_objects(path), (0, {}))[1]):
-        rows = list(_lhotse_rows(path, find, allow_commands))
+        rows = list(_lhotse_rows(path, allow_commands))
     else:
         rows = [(line, _json_row(entry, path, line)) for line, entry in _json_objects(path)]
     uses = Counter((row.get("path"), row.get("channel")) for _, row in rows)
@@ -71,20 +70,22 @@ def _utterance(row: _Row, find: Callable[[str], Path], is_alone: bool, path: Pat
             raise line_error(path, line, f"has no {name}; fill it in, or put '# ' before a remark")
     # Windows writes backslashes, and SpeechBrain has a variable for the corpus's folder.
     name = re.sub(r"^(\$data_root|\{data_root\})/", "", row["path"].replace("\\", "/"))
-    audio = row.get("source") or AudioFile(find(name), to_channel(row.get("channel", ""), path, line))
+    channel = to_channel(row.get("channel", ""), path, line)
     start, end, duration = row.get("start", 0.0), row.get("end", row.get("stop")), row.get("duration")
     # SpeechBrain counts samples. Its duration is the excerpt's or the file's, and seconds could not exceed either.
     if "stop" in row and duration is not None and (end - start > duration + 1 or start == end == 0):
         start, end = start / (rate := _rate(find(name))), row["stop"] / rate or None
-    default_id = name if audio.channel is None else f"{name}:{audio.channel}"
+    default_id = name if channel is None else f"{name}:{channel}"
     if end is None and "start" in row and duration is not None:
         end = round(start + duration, 9)
     if (start or end is not None) and not (is_alone and not start and row.keys().isdisjoint(["end", "stop"])):
         default_id += f":{start}-{end or ''}"
     if not 0 <= start < (float("inf") if end is None else end):
         raise line_error(path, line, f"cannot run from {start} to {end} s; give 0 <= start < end")
-    labels = to_sex(row.get("sex", ""), path, line), row.get("handset"), row.get("session")
-    return Utterance(row.get("id", default_id), row["speaker"], replace(audio, start=start, end=end), *labels)
+    part = channel, start, end
+    audio = CommandAudio(row["command"], *part) if "command" in row else AudioFile(find(name), *part)
+    sex = to_sex(row.get("sex", ""), path, line)
+    return Utterance(row.get("id", default_id), row["speaker"], audio, sex, row.get("handset"), row.get("session"))
 
 
 def _rate(path: Path) -> int:
@@ -107,10 +108,7 @@ def _table_rows(table: Table) -> _Rows:
             raise SamevoiceError(f"{table.name}: the column {heading!r:.60} is not in seconds; convert it")
     texts = {name: at for name, at in table.columns.items() if name not in _TIMES}
     for lines, columns in table.batches():
-        rows: list[_Row] = [
-            {name: columns[at][index] for name, at in texts.items() if columns[at][index]}
-            for index in range(len(lines))
-        ]
+        rows = [_Row({name: row[at] for name, at in texts.items() if row[at]}) for row in zip(*columns, strict=True)]
         for name in times:
             fields = {index: field for index, field in enumerate(columns[table.columns[name]]) if field}
             seconds = table.numbers(list(fields.values()), lines[list(fields)], f"{name} in seconds")
@@ -125,7 +123,7 @@ def _table_rows(table: Table) -> _Rows:
 def _json_objects(path: Path) -> _Rows:
     """Yield the objects of JSON lines, of an array, or of SpeechBrain's object of ids. Numbers stay text."""
     text = "".join(block for _, block in text_blocks(path, _MAX_JSON_LINE))
-    decoder, line, start, end = json.JSONDecoder(parse_int=str, parse_float=str), 1, 0, 0
+    decoder, line, start, end = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=str), 1, 0, 0
     while content := _NOT_SPACE.search(text, end):
         line, start = line + text.count("\n", start, content.start()), content.start()
         try:
@@ -153,7 +151,7 @@ def _json_keys(keys: tuple[str, ...]) -> dict[str, str]:
     return {name: keys[places[0]] for name, places in _SCHEMA.find_columns(keys).items()}
 
 
-def _lhotse_rows(path: Path, find: Callable[[str], Path], allow_commands: bool) -> _Rows:
+def _lhotse_rows(path: Path, allow_commands: bool) -> _Rows:
     """Join supervisions to recordings. Either file may be named, as the two names differ in that word alone."""
     kinds = ("recordings", "supervisions")
     listing, path = (path.with_name(re.sub("|".join(kinds), kind, path.name)) for kind in kinds)
@@ -165,17 +163,14 @@ def _lhotse_rows(path: Path, find: Callable[[str], Path], allow_commands: bool) 
             place, recording = recordings[entry["recording_id"]]
             wanted = entry.get("channel", "0")
             wanted = wanted if isinstance(wanted, list) else [wanted]
-            source = next(source for source in recording["sources"] if wanted[0] in source["channels"])
-            channel = source["channels"].index(wanted[0]) if len(wanted) == 1 else None
-            row = _json_row(entry | {"path": source["source"]}, path, line)
-            kind, text = source["type"], row["path"]
+            sources = (each for each in recording["sources"] if set(wanted) <= set(each["channels"]))
+            source = next(each for each in sources if len(wanted) in (1, len(each["channels"])))
+            channel = str(source["channels"].index(wanted[0])) if len(wanted) == 1 else ""
+            row = _json_row(entry | {"path": source["source"], "channel": channel}, path, line)
+            if source["type"] == "command":
+                row["command"] = allowed_command(row["path"], allow_commands, listing, place)
         except (LookupError, TypeError, AttributeError, StopIteration) as error:
-            raise line_error(path, line, f"its recording or channel is not in {listing.name}; add it") from error
-        if kind not in ("file", "command") or recording.get("transforms"):
+            raise line_error(path, line, f"its recording or channel is not in {listing.name}; correct it") from error
+        if source["type"] not in ("file", "command") or recording.get("transforms"):
             raise line_error(listing, place, "is not a plain file or command; save its audio as a file")
-        audio = (
-            AudioFile(find(text))
-            if kind == "file"
-            else CommandAudio(allowed_command(text, allow_commands, listing, place))
-        )
-        yield line, row | {"source": replace(audio, channel=channel)}
+        yield line, row

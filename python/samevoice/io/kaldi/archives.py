@@ -4,6 +4,7 @@ import io
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -18,6 +19,7 @@ from samevoice.io.kaldi.scp import Command, ScriptRow, read_script
 
 _RANGE = re.compile(r"(?:(\d{1,10}):(\d{1,10})|:)(?:,(?:(\d{1,10}):(\d{1,10})|:))?")
 _ROWS_PAST_THE_END = 3  # as Kaldi allows, since ranges are computed from rounded times
+_Items = Iterable[tuple[str, ArrayLike]] | Mapping[str, ArrayLike]
 
 
 @dataclass(frozen=True)
@@ -29,7 +31,6 @@ class StoredFeatures:
 
     @property
     def name(self) -> str:
-        """What messages call it."""
         return self.features.name
 
     def check(self) -> None:
@@ -38,31 +39,24 @@ class StoredFeatures:
 
     def read(self) -> Floats:
         """Return the frames of speech: finite, (frames, dims), and at least one."""
-        stored = _read_row(self.features)
-        if not stored.size:
+        if not (stored := _read_row(self.features)).size:
             raise NoSpeechError(f"{self.name}: has no frames; leave it out")
         frames = as_finite(stored, np.float32, (None, None), f"{self.name}: the features")
         if self.speech is None:
             return frames
-        name = self.speech.name
-        decisions = _read_row(self.speech)
-        if decisions.shape != (len(frames),) or not ((decisions == 0) | (decisions == 1)).all():
-            raise SamevoiceError(
-                f"{name}: must hold a 0 or a 1 for each of {len(frames)} frames, and has the shape "
-                f"{decisions.shape}; compute vad.scp again, or remove it if silence is already left out"
-            )
+        name, decisions = self.speech.name, _read_row(self.speech)
+        if decisions.shape != (len(frames),) or not np.isin(decisions, (0, 1)).all():
+            cause = f"must hold a 0 or a 1 for each of {len(frames)} frames, and has the shape {decisions.shape}"
+            raise SamevoiceError(f"{name}: {cause}; compute vad.scp again, or remove it if silence is already left out")
         if not decisions.any():
             raise NoSpeechError(f"{name}: marks no frame as speech; leave the utterance out")
         return np.compress(decisions == 1, frames, axis=0)
 
     def identity(self) -> str | None:
         """Return a string that changes when the features do, or None if that cannot be known."""
-        parts = []
-        for row in filter(None, [self.features, self.speech]):
-            if isinstance(row.source, Command) or not (file := file_identity(row.source)):
-                return None
-            parts.append((file, row.offset, row.range))
-        return repr(parts)
+        rows = [row for row in (self.features, self.speech) if row]
+        files = [None if isinstance(row.source, Command) else file_identity(row.source) for row in rows]
+        return repr([files, [(row.offset, row.range) for row in rows]]) if all(files) else None
 
 
 def read_archive(path: str | os.PathLike[str], *, allow_commands: bool = False) -> Iterator[tuple[str, Array]]:
@@ -70,8 +64,7 @@ def read_archive(path: str | os.PathLike[str], *, allow_commands: bool = False) 
 
     Binary doubles come as float64, and everything else as float32.
     """
-    path = Path(path)
-    if path.suffix.lower() == ".scp":
+    if (path := Path(path)).suffix.lower() == ".scp":
         for row in read_script(path, allow_commands):
             yield row.key, _read_row(row)
         return
@@ -85,22 +78,21 @@ def read_archive(path: str | os.PathLike[str], *, allow_commands: bool = False) 
             yield key, reader.array(reader.starts_binary())
 
 
-def write_archive(
-    path: str | os.PathLike[str], items: Iterable[tuple[str, ArrayLike]] | Mapping[str, ArrayLike]
-) -> None:
+def write_archive(path: str | os.PathLike[str], items: _Items) -> None:
     """Write matrices or vectors to a binary .ark file, and its index to the .scp file beside it.
 
     Only their owner can read the two. float64 is kept, and everything else becomes float32.
     """
-    path = Path(path)
-    if path.suffix.lower() != ".ark" or not str(path.absolute()).isprintable():
+    location = (path := Path(path)).absolute()
+    if path.suffix.lower() != ".ark" or not str(location).isprintable():
         raise SamevoiceError(f"{str(path)!r} cannot name an archive; give a printable name that ends in .ark")
-    location = path.absolute()
-    keys: set[str] = set()
-    offset = 0
+    keys, offset = set[str](), 0
     with atomic_write(path.with_suffix(".scp"), private=True) as script, atomic_write(path, private=True) as archive:
         for key, values in items.items() if isinstance(items, Mapping) else items:
-            _check_key(key, keys, path)
+            if not (isinstance(key, str) and key.isprintable() and re.fullmatch(r'(?!"|#*$)\S+', key)):
+                raise SamevoiceError(f"{path}: {key!r:.200} cannot be a key; give printable text without spaces")
+            if key in keys:
+                raise SamevoiceError(f"{path}: the key {key!r} comes twice; give each array its own")
             keys.add(key)
             offset += archive.write(f"{key} ".encode())
             script.write(f"{key} {location}:{offset}\n".encode())
@@ -109,22 +101,11 @@ def write_archive(
         script.flush()  # a full disk must show before either file is replaced
 
 
-def _check_key(key: str, earlier: set[str], path: Path) -> None:
-    if not isinstance(key, str) or not key.isprintable() or not key.strip("#") or " " in key or key[0] == '"':
-        raise SamevoiceError(f"{path}: {key!r:.200} cannot be a key; give printable text without spaces")
-    if key in earlier:
-        raise SamevoiceError(f"{path}: the key {key!r} comes twice; give each array its own")
-
-
 def _as_storable(values: ArrayLike, name: str) -> Array:
-    try:
-        array = np.asarray(values)
-    except ValueError as error:
-        raise SamevoiceError(f"{name} must be a rectangular array of numbers") from error
-    shape = (None,) if array.ndim == 1 else (None, None)
-    if array.dtype == np.float64:
-        return as_finite(array, np.float64, shape, name)
-    return as_finite(array, np.float32, shape, name)
+    with suppress(ValueError):  # `as_finite` explains ragged rows
+        values = np.asarray(values)
+    dtype = np.float64 if getattr(values, "dtype", None) == np.float64 else np.float32
+    return as_finite(values, dtype, (None,) if getattr(values, "ndim", 2) == 1 else (None, None), name)
 
 
 def _read_row(row: ScriptRow) -> Array:
@@ -142,8 +123,7 @@ def _read_row(row: ScriptRow) -> Array:
 
 def _cut(array: Array, text: str, name: str) -> Array:
     """Apply a range such as `0:99,0:12`, in which both ends count."""
-    bounds = _RANGE.fullmatch(text.replace(" ", ""))
-    if bounds and text.count(",") < array.ndim:
+    if (bounds := _RANGE.fullmatch(text.replace(" ", ""))) and text.count(",") < array.ndim:
         slices = []
         for axis, length in enumerate(array.shape):
             first, last = (int(bound) if bound else None for bound in bounds.groups()[2 * axis : 2 * axis + 2])

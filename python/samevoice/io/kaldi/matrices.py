@@ -130,18 +130,15 @@ class KaldiReader:
 
     def _check_size(self, size: int) -> None:
         if size > MAX_ARRAY_BYTES:
-            raise SamevoiceError(
-                f"{self.name}: claims {size:,} bytes, over the {MAX_ARRAY_BYTES:,} that an array may have; "
-                "split it or, if it is damaged, make it again"
-            )
+            cause = f"claims {size:,} bytes, over the {MAX_ARRAY_BYTES:,} that an array may have"
+            raise SamevoiceError(f"{self.name}: {cause}; split it or, if it is damaged, make it again")
 
     def _damaged(self, cause: str) -> SamevoiceError:
         return SamevoiceError(f"{self.name}: {cause}; copy or make it again")
 
     def _not_an_array(self) -> SamevoiceError:
-        return SamevoiceError(
-            f"{self.name}: is not a Kaldi matrix or vector of floats; check the file, and any offset into it"
-        )
+        cure = "check the file, and any offset into it"
+        return SamevoiceError(f"{self.name}: is not a Kaldi matrix or vector of floats; {cure}")
 
 
 def write_array(file: BinaryIO, array: Array, binary: bool) -> int:

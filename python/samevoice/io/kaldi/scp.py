@@ -82,24 +82,22 @@ class _OneSpeaker(OpenedOnUse):
         return channels
 
 
-class ScriptFile(_OneSpeaker, AudioFile):
-    """A file that a `wav.scp` names."""
-
-
 @dataclass(frozen=True)
-class ArchivedAudio(ScriptFile):
-    """A WAV file within an archive, as in `wav.ark:3`."""
+class ScriptFile(_OneSpeaker, AudioFile):
+    """A file that a `wav.scp` names or, given an offset, a WAV file within an archive, as in `wav.ark:3`."""
 
     offset: int = 0
 
     @property
     def name(self) -> str:
-        return f"{self.path}:{self.offset}"
+        return f"{self.path}:{self.offset}" if self.offset else super().name
 
     def identity(self) -> str | None:
-        return (archive := super().identity()) and f"{archive} {self.offset}"
+        return (file := super().identity()) and f"{file} {self.offset}"
 
-    def _source(self) -> bytes:
+    def _source(self) -> str | bytes:
+        if not self.offset:
+            return super()._source()
         with reading(self.name, self.path), Path(self.path).open("rb") as file:
             file.seek(self.offset)
             if not (header := file.read(8)).startswith(b"RIFF"):
@@ -147,17 +145,8 @@ def read_script(path: Path, allow_commands: bool, is_audio: bool = False) -> Ite
         if value.endswith("|"):
             yield ScriptRow(key, line, allowed_command(value[:-1], allow_commands, path, line))
         elif position := (_AUDIO_POSITION if is_audio else _POSITION).fullmatch(value):
-            name = position["file"]
-            is_quoted = len(name) > 1 and name[0] == name[-1] and name[0] in "\"'"
-            file = find(name[1:-1] if is_quoted else name)
+            file = find(re.sub(r"""^(["'])(.*)\1$""", r"\2", position["file"]))
             yield ScriptRow(key, line, file, int(position["offset"] or 0), position.groupdict().get("range"))
-
-
-def script_audio(row: ScriptRow) -> AudioFile | CommandAudio:
-    """Return the recording that a row of a `wav.scp` stands for."""
-    if isinstance(row.source, Command):
-        return CommandAudio(row.source)
-    return ArchivedAudio(row.source, offset=row.offset) if row.offset else ScriptFile(row.source)
 
 
 def allowed_command(text: str, allow_commands: bool, path: Path, line: int) -> Command:

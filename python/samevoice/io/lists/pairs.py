@@ -60,9 +60,8 @@ class Pairs:
         enroll_ids, test_ids = tuple(enroll_ids), tuple(test_ids)
         shape = (len(enroll_ids), len(test_ids))
         if shape[0] * shape[1] > MAX_ROWS:
-            raise SamevoiceError(
-                f"{shape[0]:,} enrollments by {shape[1]:,} tests is over {MAX_ROWS:,} trials; give a trial list"
-            )
+            cause = f"{shape[0]:,} enrollments by {shape[1]:,} tests is over {MAX_ROWS:,} trials"
+            raise SamevoiceError(f"{cause}; give a trial list")
         enroll, test = np.indices(shape, np.int32).reshape(2, -1)
         return cls(enroll_ids, test_ids, enroll, test)
 
@@ -73,7 +72,8 @@ class Pairs:
         return self.enroll_ids[self.enroll[row]], self.test_ids[self.test[row]]
 
     def __iter__(self) -> Iterator[tuple[str, str]]:
-        return zip(_look_up(self.enroll_ids, self.enroll), _look_up(self.test_ids, self.test), strict=True)
+        enroll = map(self.enroll_ids.__getitem__, self.enroll.data)
+        return zip(enroll, map(self.test_ids.__getitem__, self.test.data), strict=True)
 
     def __repr__(self) -> str:
         return f"<Pairs: {len(self):,} of {len(self.enroll_ids):,} enrollments and {len(self.test_ids):,} tests>"
@@ -90,11 +90,9 @@ class IdIndex:
         found = [self._positions.get(name, -1) for name in wanted]
         if -1 not in found:
             return found
-        keys = list(map(split_id, wanted))
-        uses = Counter(keys)
-        return [
-            self._loosely.get(key, -1) if at < 0 and uses[key] == 1 else at for at, key in zip(found, keys, strict=True)
-        ]
+        uses = Counter(keys := list(map(split_id, wanted)))
+        loose = (self._loosely.get(key, -1) if uses[key] == 1 else -1 for key in keys)
+        return [exact if exact >= 0 else other for exact, other in zip(found, loose, strict=True)]
 
     @cached_property
     def _loosely(self) -> dict[tuple[str, int | None], int]:
@@ -140,19 +138,16 @@ class PairIndex:
     def __init__(self, pairs: Pairs) -> None:
         self._enroll, self._test = IdIndex(pairs.enroll_ids), IdIndex(pairs.test_ids)
         self._tests = len(pairs.test_ids)
-        self._keys = pairs.enroll.astype(np.int64)
-        self._keys *= self._tests
+        self._keys = np.multiply(pairs.enroll, self._tests, dtype=np.int64)
         self._keys += pairs.test
         self._rows = _sort(self._keys)
 
     def find(self, wanted: Pairs) -> Indices:
         """Return a row for each wanted pair, or -1."""
         rows = np.full(len(wanted), -1, np.int32)
-        if not len(self._keys):
-            return rows
         enroll_codes = np.array(self._enroll.find(wanted.enroll_ids), np.int64)
         test_codes = np.array(self._test.find(wanted.test_ids), np.int64)
-        for first in range(0, len(wanted), _SEARCHES_AT_ONCE):
+        for first in range(0, len(wanted) if len(self._keys) else 0, _SEARCHES_AT_ONCE):
             part = slice(first, first + _SEARCHES_AT_ONCE)
             enroll, test = enroll_codes[wanted.enroll[part]], test_codes[wanted.test[part]]
             keys = np.where((enroll < 0) | (test < 0), -1, enroll * self._tests + test)
@@ -222,23 +217,12 @@ class CodedColumn:
         return np.frombuffer(self._indices, np.int32)
 
 
-def write_rows(
-    path: str | os.PathLike[str], pairs: Pairs, last_column: Callable[[slice], Iterable[str]] | None
-) -> None:
-    """Write `enroll test` lines, each ending in its field of `last_column(rows)`."""
-    enroll_ids = [quoted(name) for name in pairs.enroll_ids]
-    test_ids = [quoted(name) for name in pairs.test_ids]
+def write_rows(path: str | os.PathLike[str], pairs: Pairs, *more: Callable[[slice], Iterable[str]]) -> None:
+    """Write `enroll test` lines. Each of `more` gives a further column's fields for some rows."""
+    enroll_ids, test_ids = list(map(quoted, pairs.enroll_ids)), list(map(quoted, pairs.test_ids))
     with atomic_write(path) as file:
         for first in range(0, len(pairs), _ROWS_AT_ONCE):
             rows = slice(first, first + _ROWS_AT_ONCE)
-            columns: list[Iterable[str]] = [
-                _look_up(enroll_ids, pairs.enroll[rows]),
-                _look_up(test_ids, pairs.test[rows]),
-            ]
-            if last_column:
-                columns.append(last_column(rows))
-            file.write("\n".join(map(" ".join, zip(*columns, strict=True))).encode() + b"\n")
-
-
-def _look_up(ids: Sequence[str], indices: Indices) -> Iterator[str]:
-    return map(ids.__getitem__, indices.data)
+            ids = map(enroll_ids.__getitem__, pairs.enroll[rows].data), map(test_ids.__getitem__, pairs.test[rows].data)
+            lines = map(" ".join, zip(*ids, *(column(rows) for column in more), strict=True))
+            file.write("\n".join(lines).encode() + b"\n")

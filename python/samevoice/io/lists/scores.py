@@ -58,16 +58,13 @@ class Scores:
         """Return the score of each trial, in the trials' order. Other scores are ignored."""
         rows = self._index.find(trials.pairs)
         if len(missing := np.flatnonzero(rows < 0)):
-            raise SamevoiceError(
-                f"{self.name}: has no score for {len(missing):,} of the {len(trials):,} trials in "
-                f"{trials.name}, first {trials.pairs[missing[0]]}; score that list, with the same ids"
-            )
+            cause = f"has no score for {len(missing):,} of the {len(trials):,} trials in {trials.name}"
+            raise SamevoiceError(f"{self.name}: {cause}, first {trials.pairs[missing[0]]}; score that list")
         return self.values[rows]
 
     def __getitem__(self, pair: tuple[str, str]) -> float:
         enroll, test = pair
-        row = self._index.find(Pairs.product([enroll], [test]))[0]
-        if row < 0:
+        if (row := self._index.find(Pairs.product([enroll], [test]))[0]) < 0:
             raise KeyError(pair)
         return float(self.values[row])
 
@@ -81,11 +78,8 @@ class Scores:
     def _index(self) -> PairIndex:
         index = PairIndex(self.pairs)
         if rows := index.conflict(self.values):
-            first, second = self.values[list(rows)]
-            raise SamevoiceError(
-                f"{self.name}: has conflicting scores for {self.pairs[rows[0]]}, {first} and {second}; "
-                "remove one of them"
-            )
+            cause = "has conflicting scores for {}, {} and {}".format(self.pairs[rows[0]], *self.values[list(rows)])
+            raise SamevoiceError(f"{self.name}: {cause}; remove one of them")
         return index
 
 
@@ -109,7 +103,5 @@ def _positions(table: Table) -> tuple[int, int, int]:
             return 0, 1, 2
         if has_fractions[3]:
             return 0, 1, 3
-    raise SamevoiceError(
-        f"{table.name}: cannot tell which of its {len(columns)} column(s) holds the scores; "
-        "write `enroll test score` lines, or name the columns in a header"
-    )
+    cure = "write `enroll test score` lines, or name the columns in a header"
+    raise SamevoiceError(f"{table.name}: cannot tell which of its {len(columns)} column(s) holds the scores; {cure}")

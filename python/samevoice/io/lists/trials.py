@@ -3,7 +3,7 @@
 import os
 import warnings
 from array import array
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import compress
 from typing import Self
@@ -62,7 +62,7 @@ class Trials:
             lines.frombytes(batch.lines.tobytes())
             for column in columns:
                 column.add(batch)
-        if table.width == 3 and not table.header and _has_label_first(table, columns):
+        if table.width == 3 and not table.header and _has_label_first(table, columns[0], columns[2]):
             columns.append(columns.pop(0))
         enroll, test, *labels = columns
         pairs = Pairs(enroll.fields, test.fields, enroll.indices, test.indices)
@@ -77,7 +77,7 @@ class Trials:
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write `enroll test target|nontarget` lines, or `enroll test` without labels."""
         if (flags := self.is_target) is None:
-            write_rows(path, self.pairs, None)
+            write_rows(path, self.pairs)
         else:
             write_rows(path, self.pairs, lambda rows: np.where(flags[rows], "target", "nontarget").tolist())
 
@@ -92,10 +92,8 @@ def _positions(table: Table, side: int | None) -> list[int]:
     if table.width == 4 and (side or all(row[2] == "bonafide" or row[3] == "spoof" for row in table.sample)):
         return [0, 1, 3]
     if table.width not in (2, 3):
-        raise SamevoiceError(
-            f"{table.name}: its rows have {table.width} field(s); write `enroll test [label]` "
-            "with double quotes around an id that has spaces, or name the columns in a header"
-        )
+        cure = "write `enroll test [label]` with double quotes around an id that has spaces, or add a header"
+        raise SamevoiceError(f"{table.name}: its rows have {table.width} field(s); {cure}")
     return list(range(table.width))
 
 
@@ -114,32 +112,25 @@ def _without_spoofs(table: Table, position: int) -> Iterator[Batch]:
         warnings.warn(message, SamevoiceWarning, stacklevel=3)
 
 
-def _has_label_first(table: Table, columns: list[CodedColumn]) -> bool:
+def _has_label_first(table: Table, first: CodedColumn, last: CodedColumn) -> bool:
     """Tell VoxCeleb's order from Kaldi's by the whole file, since ids may be 0 and 1 too."""
-    first, last = columns[0], columns[2]
     if any(to_label(field) is not None and field[0].isalpha() for field in last.fields):
         return False
-    first_share, last_share = (
-        np.array([to_label(field) is not None for field in column.fields])[column.indices].mean()
-        for column in (first, last)
-    )
+    first_share, last_share = (_test(each, _SCHEMA.is_value).mean() for each in (first, last))
     if first_share == last_share == 1:
-        raise SamevoiceError(
-            f"{table.name}: either the first or the last column may hold the labels; "
-            "add a header, such as `enroll test label`"
-        )
+        cure = "add a header, such as `enroll test label`"
+        raise SamevoiceError(f"{table.name}: either the first or the last column may hold the labels; {cure}")
     return bool(first_share > last_share)
 
 
+def _test(column: CodedColumn, predicate: Callable[[str], bool | None]) -> Flags:
+    return np.array([bool(predicate(field)) for field in column.fields], np.bool_)[column.indices]
+
+
 def _flags(table: Table, labels: CodedColumn, lines: Sequence[int]) -> Flags:
-    meanings = [to_label(field) for field in labels.fields]
-    if None in meanings:
-        unknown = meanings.index(None)
-        raise table.error(
-            lines[int(np.argmax(labels.indices == unknown))],
-            f"{labels.fields[unknown]!r:.60} is not a label; write target or nontarget (or 1 or 0), "
-            "and '# ' before a title",
-        )
+    for row in np.flatnonzero(~_test(labels, _SCHEMA.is_value))[:1].tolist():
+        cure = "write target or nontarget (or 1 or 0), and '# ' before a title"
+        raise table.error(lines[row], f"{labels.fields[labels.indices[row]]!r:.60} is not a label; {cure}")
     if {"0", "-1", "1"} <= set(labels.fields):
         raise SamevoiceError(f"{table.name}: has the three labels -1, 0 and 1; use only 1 and 0")
-    return np.array(meanings, np.bool_)[labels.indices]
+    return _test(labels, to_label)

@@ -1,5 +1,7 @@
 import numpy as np
 import pytest
+from sklearn.cluster import KMeans
+from sklearn.metrics import adjusted_rand_score
 
 from samevoice import detection
 
@@ -45,3 +47,13 @@ def test_too_little_to_go_by_is_one_source(cepstra):
 def test_regions_bridge_short_gaps():
     assert detection.regions([3, 4, 7, 11], longest_gap=2).tolist() == [[3, 8], [11, 12]]
     assert detection.regions([], 2).shape == (0, 2)
+
+
+@pytest.mark.parametrize("minority", [4, 15, 30])
+def test_two_means_agrees_with_scikit_learn(minority):
+    rng = np.random.default_rng(minority)
+    points = rng.normal(size=(60, 20)) + np.outer(np.arange(60) < minority, 3 * rng.normal(size=20))
+    assert (
+        adjusted_rand_score(detection.two_means(points), KMeans(2, n_init=10, random_state=0).fit_predict(points)) == 1
+    )
+    assert not detection.two_means(points[:1]).any()

@@ -216,3 +216,37 @@ def total_variability_step(ubm, loadings, utterances):
     moments = covariances + np.einsum("ui,uj->uij", means, means)
     solved = np.einsum("ukd,ui->kdi", centered, means) @ np.linalg.inv(np.einsum("uk,uij->kij", counts, moments))
     return solved @ np.linalg.cholesky(moments.mean(axis=0))
+
+
+def relate_to_level(bands):
+    levels = np.array([bands[max(t - 50, 0) : t + 51].max() for t in range(len(bands))]).clip(min=-2)
+    return np.maximum(bands - levels[:, None] + 6.5, -6.5) * 4 / 13
+
+
+def clipped_share(samples, shift):
+    frames = samples[: len(samples) // shift * shift].reshape(-1, shift)[:, : shift // 16 * 16]
+    margins, rank = np.float32(0.06) * np.ptp(frames, axis=1, keepdims=True), max(4, int(0.04 * len(frames)))
+    extremes = [np.sort(side.max(axis=1))[-1 - rank] for side in (frames, -frames)]
+    return sum(
+        np.mean(
+            (side > side.max(axis=1, keepdims=True) - margins).mean(axis=1)
+            * (abs(side.max(axis=1) - extreme) < 0.06 * sum(extremes))
+        )
+        for side, extreme in zip((frames, -frames), extremes, strict=True)
+    )
+
+
+def network(layers, frames):
+    values = np.asarray(frames, np.float64)[:, :, None]
+    for weights, biases, frame_stride, band_stride, dilation, residual in layers:
+        taps, bands, inputs, _ = weights.shape
+        values = values.reshape(len(values), -1, inputs)
+        padded = np.pad(values, [(taps // 2 * dilation,) * 2, (bands // 2,) * 2, (0, 0)])
+        sums = sum(
+            padded[tap * dilation :][: len(values), band : band + values.shape[1]]
+            @ weights[tap, band].astype(np.float64)
+            for tap in range(taps)
+            for band in range(bands)
+        )
+        values = np.maximum(sums + biases, 0)[::frame_stride, ::band_stride] + (values if residual else 0)
+    return values.reshape(len(values), -1)

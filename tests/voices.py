@@ -39,6 +39,26 @@ def speech(speaker, take=0, seconds=4.0, scale=1.0):
     return (samples + 1e-4 * rng.normal(size=len(samples))).astype(np.float32)
 
 
+def other_sound(kind):
+    """Sound that is not speech, with a root mean square of 1."""
+
+    def tones(seconds, *hertz, decay=0):
+        time = np.arange(int(seconds * RATE)) / RATE
+        return np.sin(2 * np.pi * np.outer(hertz, time)).sum(axis=0) * np.exp(-decay * time)
+
+    rng, gap = np.random.default_rng(0), np.zeros(RATE // 12)
+    parts = {
+        "beep": [tones(0.5, 880)],
+        "ringing": [tones(0.4, 400, 450), gap, tones(0.4, 400, 450), *[gap] * 6] * 2,
+        "keypad": [
+            part for low in (697, 852, 770, 941) for high in (1209, 1477) for part in (tones(0.15, low, high), gap)
+        ],
+        "chords": [tones(0.3, *root * np.array([1, 1.26, 1.5, 2, 3]), decay=6) for root in rng.uniform(150, 400, 14)],
+        "clicks": [np.exp(-np.arange(size) / 60) * rng.normal(size=size) for size in rng.integers(1000, 4000, 25)],
+    }[kind]
+    return np.concatenate(parts) / np.concatenate(parts).std()
+
+
 def audio(speaker, take=0, seconds=4.0, scale=1.0):
     return sv.Audio(speech(speaker, take, seconds, scale), RATE)
 

@@ -30,7 +30,14 @@ from samevoice.pipeline.scorers.interface import Cohort
 _WIDE = (scenes.as_recorded, scenes.one_room, scenes.one_background, scenes.other_voices)
 _NARROW = (scenes.one_line, scenes.own_lines, scenes.one_codec)
 _OTHERS = (scenes.some_on_lines, scenes.one_band, scenes.one_bystander, scenes.one_sound_first)
-_COHORT_SHARES = {"CommonVoice": 3, "LibriSpeech": 2, "SpeechCommands": 1.5, "CREMA-D": 1, "AN4": 1, "speechocean762": 1.5}
+_COHORT_SHARES = {
+    "CommonVoice": 3,
+    "LibriSpeech": 2,
+    "SpeechCommands": 1.5,
+    "CREMA-D": 1,
+    "AN4": 1,
+    "speechocean762": 1.5,
+}
 _COHORT_SECONDS = 7
 _BYSTANDERS = 60
 
@@ -70,7 +77,9 @@ BUNDLES = {
 }
 
 
-def impostors(bundle: Bundle, speakers: list[corpora.Speaker], stage: scenes.Stage) -> Iterator[tuple[corpora.Speaker, Audio]]:
+def impostors(
+    bundle: Bundle, speakers: list[corpora.Speaker], stage: scenes.Stage
+) -> Iterator[tuple[corpora.Speaker, Audio]]:
     """Training speakers of every corpus, each under conditions of their own."""
     for corpus, share in _COHORT_SHARES.items():
         own = [each for each in speakers if each.corpus == corpus and not each.is_held_out]
@@ -85,7 +94,10 @@ def impostors(bundle: Bundle, speakers: list[corpora.Speaker], stage: scenes.Sta
 
 def with_cohort(model: SystemModel, members: list[tuple[corpora.Speaker, list[np.ndarray]]]) -> SystemModel:
     """Each member comes with an entry for each branch."""
-    labels, lengths = CohortLabels([f"{each.corpus} {each.name}" for each, _ in members]), np.ones(len(members), np.int64)
+    labels, lengths = (
+        CohortLabels([f"{each.corpus} {each.name}" for each, _ in members]),
+        np.ones(len(members), np.int64),
+    )
     branches = tuple(
         dataclasses.replace(branch, cohort=Cohort(np.concatenate([own[index] for _, own in members]), lengths, labels))
         for index, branch in enumerate(model.branches)
@@ -105,7 +117,9 @@ def earlier_system(name: str) -> SystemModel:
     )
 
 
-def build(name: str, speakers: list[corpora.Speaker], voices: list[scenes.Voice], stage: scenes.Stage, work: Path) -> SystemModel:
+def build(
+    name: str, speakers: list[corpora.Speaker], voices: list[scenes.Voice], stage: scenes.Stage, work: Path
+) -> SystemModel:
     bundle = BUNDLES[name]
     front_ends = (general.RECIPE if name == GENERAL else earlier_system(name).recipe).front_ends()
     speech = [
@@ -116,7 +130,9 @@ def build(name: str, speakers: list[corpora.Speaker], voices: list[scenes.Voice]
         if len(piece.frames) >= 100
     ]
     model = general.assemble(work / "embedder.npz", speech, speakers) if name == GENERAL else earlier_system(name)
-    members = [(each, [branch.scorer.cohort_entries([frames])[0] for branch in model.branches]) for each, frames in speech]
+    members = [
+        (each, [branch.scorer.cohort_entries([frames])[0] for branch in model.branches]) for each, frames in speech
+    ]
     model = with_cohort(model, members)
     say(f"{name}: a cohort of {len(members)}")
 

@@ -35,7 +35,9 @@ RECIPE = Recipe.from_table(
 _BACKGROUND_COMPONENTS = 128
 
 
-def assemble(weights: Path, speech: list[tuple[corpora.Speaker, np.ndarray]], speakers: list[corpora.Speaker]) -> SystemModel:
+def assemble(
+    weights: Path, speech: list[tuple[corpora.Speaker, np.ndarray]], speakers: list[corpora.Speaker]
+) -> SystemModel:
     """`speech` is the features of training speakers under all kinds of conditions."""
     arrays, settings = dict(np.load(weights)), RECIPE.branches["network"]
     scorer = NetworkScorer(settings, Network.from_arrays(arrays), arrays["head"].astype(np.float16))
@@ -44,4 +46,6 @@ def assemble(weights: Path, speech: list[tuple[corpora.Speaker, np.ndarray]], sp
     branch = Branch.new(RECIPE.front_end, scorer, None)
     trained_on = tuple(sorted(f"{each.corpus} {each.name}" for each in speakers if not each.is_held_out))
     reference = fmllr.estimate(background, frames)
-    return SystemModel(GENERAL, RECIPE, branch.fingerprint, (branch,), background, reference, speakers={"training": trained_on})
+    return SystemModel(
+        GENERAL, RECIPE, branch.fingerprint, (branch,), background, reference, speakers={"training": trained_on}
+    )

@@ -1,6 +1,5 @@
 """The two networks in PyTorch, made of the one kind of layer that the core runs."""
 
-import numpy as np
 import torch
 from torch import nn
 

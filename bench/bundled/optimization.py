@@ -65,7 +65,9 @@ def fit(
         model.zero_grad()
         losses.append(loss.item())
         if (done := step + 1) % 250 == 0 or done == steps:
-            print(f"step {done}: loss {np.mean(losses[-250:]):.3f} after {time.monotonic() - started:.0f} s", flush=True)
+            print(
+                f"step {done}: loss {np.mean(losses[-250:]):.3f} after {time.monotonic() - started:.0f} s", flush=True
+            )
             torch.save({"step": done, "states": [part.state_dict() for part in parts]}, checkpoint.with_suffix(".part"))
             checkpoint.with_suffix(".part").replace(checkpoint)
             yield done

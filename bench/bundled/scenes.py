@@ -95,7 +95,11 @@ def one_room(stage: Stage) -> Channel:
 
 def one_band(stage: Stage) -> Channel:
     rng = stage.rng
-    edges = [(rng.uniform(200, 600), 7900), (20, rng.uniform(2500, 6000)), (rng.uniform(200, 500), rng.uniform(3e3, 7e3))]
+    edges = [
+        (rng.uniform(200, 600), 7900),
+        (20, rng.uniform(2500, 6000)),
+        (rng.uniform(200, 500), rng.uniform(3e3, 7e3)),
+    ]
     sections = scipy.signal.butter(rng.integers(4, 11), edges[rng.integers(3)], "bandpass", fs=RATE, output="sos")
     return lambda samples: Audio(scipy.signal.sosfilt(sections, samples), RATE)
 

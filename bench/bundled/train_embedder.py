@@ -144,11 +144,16 @@ def train(examples: Examples, checkpoint: Path, settings: argparse.Namespace) ->
 def export(network: layers.Embedder, path: Path) -> None:
     """Write the weights as the core takes them, with some input and PyTorch's own embedding of it to check that by."""
     core = Network(BANDS, [layer.for_the_core() for layer in network.layers])
-    pooled, example = network.head[0].num_features, torch.randn(1, 301, BANDS, generator=torch.Generator().manual_seed(0))
+    pooled, example = (
+        network.head[0].num_features,
+        torch.randn(1, 301, BANDS, generator=torch.Generator().manual_seed(0)),
+    )
     with torch.no_grad():
         offset = network.head(torch.zeros(1, pooled))
         head = torch.cat([network.head(torch.eye(pooled)) - offset, offset])
-        np.savez(path, head=head.numpy(), example=example[0].numpy(), embedding=network(example)[0].numpy(), **core.arrays())
+        np.savez(
+            path, head=head.numpy(), example=example[0].numpy(), embedding=network(example)[0].numpy(), **core.arrays()
+        )
 
 
 def main() -> None:

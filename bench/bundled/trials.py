@@ -39,7 +39,10 @@ class Trials(NamedTuple):
 
 def accumulate(model: SystemModel, scene: Scene, two_speaker: bool) -> Accumulated | None:
     """Recordings without speech are left out. None if the system cannot take the scene's sample rate."""
-    if any(audio.rate < 2 * model.front_end.high_hz for audio in scene.tests + scene.enrollments) and not model.front_end.any_band:
+    if (
+        any(audio.rate < 2 * model.front_end.high_hz for audio in scene.tests + scene.enrollments)
+        and not model.front_end.any_band
+    ):
         return None
 
     def each(read: Callable[[SpeechReader], Outcome], recordings: Sequence[Audio]) -> dict[int, Outcome]:

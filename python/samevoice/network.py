@@ -34,7 +34,9 @@ class Network:
             self._kernel.add_layer(
                 as_finite(weights, np.float32, (None,) * 4, "a layer's weights"),
                 as_finite(biases, np.float32, (None,), "a layer's biases"),
-                frame_stride, band_stride, dilation,
+                frame_stride,
+                band_stride,
+                dilation,
                 bool(residual),
             )
         require_range("the number of layers", len(layers), 1)

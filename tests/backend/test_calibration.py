@@ -1,8 +1,12 @@
 import numpy as np
 import pytest
+from sklearn.linear_model import LogisticRegression, QuantileRegressor
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 from samevoice import SamevoiceError, metrics
 from samevoice.backend import Calibration
+from samevoice.backend.calibration import _quantile_regression, logistic_regression
 
 
 def trials(count=40_000, seed=0):
@@ -75,3 +79,23 @@ def test_mistakes_are_named():
         Calibration.train(scores, is_target).llr([[1, 2]])
     with pytest.raises(SamevoiceError, match="false_accept"):
         Calibration.train(scores, is_target).accepts([1], false_accept=0)
+
+
+def test_the_logistic_regression_agrees_with_scikit_learn():
+    scores, is_target, rng = trials(3000)
+    terms = np.column_stack([5 * scores + 2, scores * rng.random(3000), rng.normal(size=3000)])
+    weights = logistic_regression(np.column_stack([terms, np.ones(3000)]), is_target, ridge=20)
+    balance = {False: is_target.sum() / (~is_target).sum(), True: 1}
+    reference = make_pipeline(StandardScaler(), LogisticRegression(C=1 / 20, class_weight=balance, tol=1e-10))
+    expected = reference.fit(terms, is_target).decision_function(terms)
+    np.testing.assert_allclose(terms @ weights[:-1] + weights[-1], expected, atol=1e-4)
+
+
+def test_the_quantile_regression_agrees_with_scikit_learn():
+    rng = np.random.default_rng(0)
+    conditions = rng.random((1500, 2))
+    values = conditions @ [1, -2] + (1 + conditions[:, 0]) * rng.normal(size=1500)
+    lifts = _quantile_regression(np.column_stack([conditions, np.ones(1500)]), values, 0.1)
+    np.testing.assert_allclose(
+        lifts[:-1], QuantileRegressor(quantile=0.9, alpha=0).fit(conditions, values).coef_, atol=0.05
+    )

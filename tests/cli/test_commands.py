@@ -113,7 +113,7 @@ def test_info_describes_each_kind_of_thing(run, tmp_path):
     assert run("info --json")["version"] == sv.__version__
     assert run("info test --json")["speakers"] == 8
     assert run("info test/s0/1.wav --json")["seconds"] == 4
-    assert len(run("info one.voiceprint --json")["systems"]) == 1
+    assert run("info one.voiceprint --json")["systems"] == ["wideband-gmm"]
     for name in run("info --json")["recipes"]:
         (tmp_path / "copy.toml").write_text(run(f"info {name}"))
         assert sv.Recipe.load("copy.toml") == sv.Recipe.load(name)
@@ -231,3 +231,31 @@ def test_a_stopped_training_leaves_nothing_behind(data, tmp_path, stop, status):
         process.send_signal(stop)
         assert "Traceback" not in process.stderr.read()
     assert (process.returncode, list(tmp_path.iterdir())) == (status, [])
+
+
+def test_parallel_additions_all_count(run):
+    command = [sys.executable, "-m", "samevoice", "enroll", "--add", "-o", "one.voiceprint", "--system", "my.system"]
+    processes = [subprocess.Popen([*command, f"test/s1/{take}.wav"]) for take in (1, 2, 3, 1)]
+    assert [process.wait() for process in processes] == [0] * 4
+    assert sv.Voiceprint.load("one.voiceprint").recordings == 5
+
+
+def test_a_silent_file_costs_no_other_its_answer(run, capsys):
+    soundfile.write("quiet.wav", np.zeros(voices.RATE), voices.RATE)
+    files = "test/s1/1.wav quiet.wav test/s2/1.wav --system my.system --false-accept 0.1 --json"
+    assert main(f"verify one.voiceprint {files}".split()) == 2
+    printed = capsys.readouterr()
+    assert [each["reason_code"] for each in json.loads(printed.out)] == ["same", "no_speech", "different"]
+    assert "quiet.wav: holds no speech" in printed.err
+    assert main(["enroll", "quiet.wav", "test/s1/1.wav", "-o", "new.voiceprint", "--system", "my.system"]) == 0
+    assert "left out quiet.wav: holds no speech" in capsys.readouterr().err
+    assert sv.Voiceprint.load("new.voiceprint").recordings == 1
+
+
+def test_phrases_are_pooled_on_request(run):
+    (pooled,) = run("verify one.voiceprint test/s1/1.wav test/s1/2.wav --pool --system my.system --json")
+    assert 6 < pooled["speech_seconds"] <= 8
+
+
+def test_a_capped_ratio_is_printed_as_at_least(run, clips):
+    assert "The evidence is at least " in run(f"compare '{clips}/a1.ogg' '{clips}/a1.ogg'")

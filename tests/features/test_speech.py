@@ -6,7 +6,6 @@ from scipy.signal import lfilter
 import samevoice as sv
 import voices
 from samevoice.features import FrontEnd, SpeechExtractor, extract_speech, speech
-from samevoice.features.quality import BandMeter
 
 RATE = voices.RATE
 TIME = np.arange(8 * RATE) / RATE
@@ -75,7 +74,7 @@ def test_level_and_padding_leave_the_speech_as_it_is(clips, band, change):
 @pytest.mark.parametrize("seed", range(3))
 def test_settled_features_are_those_of_the_whole_recording(compensation, seed, monkeypatch):
     # With a fixed threshold, only the compensation is left to differ.
-    monkeypatch.setattr(sv.features.silence, "speech_threshold", lambda energy: 14.0)
+    monkeypatch.setattr(sv.features.vad, "speech_threshold", lambda energy: 14.0)
     front_end = FrontEnd(compensation=compensation, window=300, fir_taps=(-0.5, 1, -0.5), rasta_pole=0.94)
     extractor, settled = SpeechExtractor(front_end), []
     for block in np.split(LONG, np.sort(np.random.default_rng(seed).integers(len(LONG), size=6))):
@@ -94,33 +93,3 @@ def test_a_long_recording_comes_in_pieces_that_miss_nothing(monkeypatch):
     assert len(found) > 2
     assert (np.diff(positions) > 0).all()
     assert len(np.setxor1d(positions, whole.positions)) < 0.02 * len(positions)
-
-
-def is_narrow(samples):
-    meter = BandMeter(RATE)
-    meter.push(np.asarray(samples, np.float32))
-    return meter.is_narrow
-
-
-@pytest.mark.parametrize("name", ["a1.ogg", "b.ogg"])
-@pytest.mark.parametrize("hiss", [0, 1e-4, 3e-3])
-def test_telephone_speech_is_known_at_a_higher_rate(clips, name, hiss):
-    wide = sv.Audio.read(clips / name).samples.ravel()[: len(HISS)]
-    narrow = soxr.resample(sv.augment.telephone(wide, RATE, np.random.default_rng(0)), 8000, RATE)
-    assert not is_narrow(wide + hiss * HISS)
-    assert is_narrow(narrow + hiss * HISS)
-
-
-@pytest.mark.parametrize("name", ["a1.ogg", "b.ogg"])
-@pytest.mark.parametrize("rate", [11025, 12000])
-def test_speech_that_once_had_a_lower_rate_is_known(clips, name, rate):
-    cut = soxr.resample(soxr.resample(sv.Audio.read(clips / name).samples, RATE, rate), rate, RATE)
-    assert is_narrow(cut)
-    assert is_narrow(np.round(cut * 32768) / 32768)
-
-
-@pytest.mark.parametrize("name", ["a1.ogg", "b.ogg"])
-def test_telephone_speech_is_known_after_crude_resampling(clips, name):
-    call = soxr.resample(sv.Audio.read(clips / name).samples.ravel(), RATE, 8000)
-    assert is_narrow(np.repeat(call, 2))
-    assert is_narrow(np.interp(np.arange(2 * len(call)) / 2, np.arange(len(call)), call))

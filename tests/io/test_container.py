@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis.extra import numpy as arrays
 
 from samevoice.errors import SamevoiceError
-from samevoice.io.container import FORMAT_VERSION, read_container, write_container
+from samevoice.io.container import read_container, write_container
 
 HEADER = {"name": "José", "sizes": [1, 2.5, None]}
 MEANS = np.arange(6, dtype=np.float32).reshape(2, 3)
@@ -78,7 +78,7 @@ def test_no_changed_byte_changes_the_result(saved):
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        ({"envelope": {"version": FORMAT_VERSION + 1}}, "upgrade samevoice"),
+        ({"envelope": {"version": 2}}, "upgrade samevoice"),
         ({"envelope": {"version": "1"}}, "corrupted"),
         ({"envelope": {"samevoice": "voiceprint"}}, "is a voiceprint, not a system"),
         ({"envelope": {"samevoice": "two\nlines"}}, "corrupted"),
@@ -103,3 +103,10 @@ def test_pickled_objects_are_refused(saved, refused):
 def test_another_kind_of_file(write, refused):
     with refused("a.wav", "not a samevoice file"):
         read_container(write("a.wav", "RIFF"), "system")
+
+
+def test_an_earlier_version_goes_through_each_later_step(saved):
+    steps = [lambda header, arrays, step=step: (header | {"name": header["name"] + step}, arrays) for step in "ab"]
+    assert read_container(saved, "system", steps)[0]["name"] == "Joséab"
+    write_container(saved, "system", HEADER, {}, steps[:1])
+    assert read_container(saved, "system", steps)[0]["name"] == "Joséb"

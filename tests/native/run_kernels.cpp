@@ -12,6 +12,7 @@
 
 #include "detection/bimodal.h"
 #include "features/bandwidth.h"
+#include "features/clipping.h"
 #include "features/filters.h"
 #include "features/mfcc.h"
 #include "features/recording_mean.h"
@@ -24,6 +25,7 @@
 #include "gmm/shortlist.h"
 #include "gmm/speaker_bank.h"
 #include "ivector/cholesky.h"
+#include "network/network.h"
 #include "runtime/error.h"
 
 using namespace samevoice;
@@ -72,6 +74,9 @@ void run_features(const Table<float>& frames, Results& results) {
   Table<float> measures(energies.size(), kBandMeasures);
   Baseline<Bandwidth>::measure(plan, frames, plan.bins, measures.out());
   results["band"] = measures;
+  Table<float> peaks(energies.size(), kPeakMeasures);
+  Baseline<Peaks>::measure(frames, plan.shift, peaks.out());
+  results["peaks"] = peaks;
 
   Table<float> output(kFrames, kDims);
   Baseline<SlidingMean>::subtract(frames.in(), 301, true, output.out());
@@ -164,6 +169,15 @@ void run_solvers(Results& results) {
   results["moments"] = moments;
 }
 
+void run_network(const Table<float>& frames, Results& results) {
+  Network network(kDims);
+  network.add_layer({3, 3, 1, 16, 2, 2, 1, false}, draw(9, 16), draw(1, 16));
+  network.add_layer({3, 1, 160, 80, 1, 1, 2, false}, draw(480, 80), draw(1, 80));
+  Table<float> pooled(divide_up(kFrames, 100), 1 + 2 * network.width());
+  Baseline<Forward>::pool(network, frames.in(), 100, pooled.out());
+  results["network"] = pooled;
+}
+
 bool matches(const std::string& name, const std::vector<double>& values, const std::vector<double>& saved) {
   double largest = 0, error = 0;
   for (size_t i = 0; i < values.size(); ++i) {
@@ -188,6 +202,7 @@ int main(int count, char** arguments) {
   run_features(frames, results);
   run_mixtures(frames, results);
   run_solvers(results);
+  run_network(frames, results);
 
   std::cout << "instruction set: " << instruction_set_names().front() << '\n';
   std::fstream file(arguments[2], std::ios::binary | (mode == "write" ? std::ios::out : std::ios::in));

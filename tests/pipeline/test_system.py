@@ -47,7 +47,8 @@ def test_a_prior_and_costs_decide_by_the_ratio(calibrated, person):
     test = voices.audio(1, 5)
     even = 1 / (1 + np.exp(calibrated.verify(person, test).llr))
     assert calibrated.verify(person, test, prior=1.1 * even).accepted is True
-    assert calibrated.verify(person, test, prior=0.9 * even).accepted is False
+    assert calibrated.verify(person, test, prior=0.9 * even).reason_code == "inconclusive"
+    assert calibrated.verify(person, voices.audio(30), prior=0.5).accepted is False
     assert calibrated.verify(person, test, prior=0.9 * even, miss_cost=2).accepted is True
 
 
@@ -106,7 +107,7 @@ def test_higher_rates_are_resampled(calibrated, person, rate):
 
 def test_a_wideband_system_refuses_telephone_speech(calibrated, person):
     narrow = soxr.resample(voices.speech(1, 5), RATE, 8000)
-    with pytest.raises(sv.SamevoiceError, match=r"8000 Hz.*16000 Hz.*telephone-1"):
+    with pytest.raises(sv.SamevoiceError, match=r"8000 Hz.*16000 Hz.*general-2"):
         calibrated.verify(person, sv.Audio(narrow, 8000))
     assert calibrated.verify(person, sv.Audio(soxr.resample(narrow, 8000, RATE), RATE)).accepted is None
 
@@ -118,7 +119,7 @@ def test_clipped_speech_is_not_decided_on(calibrated, person, share, is_doubted)
     stream = calibrated.stream(person, RATE)
     stream.push(samples)
     for result in (calibrated.verify(person, sv.Audio(samples + 0.1, RATE)), stream.finish()):
-        assert (result.accepted is None, "clipped" in result.reason) == (is_doubted, is_doubted)
+        assert (result.reason_code == "clipped_recording", result.llr == 0) == (is_doubted, is_doubted)
 
 
 def test_stereo_with_one_sound_is_mono(calibrated, person):

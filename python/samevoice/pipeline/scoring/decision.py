@@ -83,7 +83,9 @@ def assess(calibration: Calibration | None, scores: TrialScores) -> tuple[Double
     doubts = _faults(scores, least_speech(calibration))[: None if calibration else 2]
     doubts += [~calibration.is_familiar(scores.qualities)] if calibration else []
     reasons = np.where(np.any(doubts, axis=0), np.argmax(doubts, axis=0), TRUSTED).astype(np.int32)
-    return np.where(reasons == TRUSTED, calibration.llr(*scores.calibration_inputs), 0) if calibration else None, reasons
+    return np.where(
+        reasons == TRUSTED, calibration.llr(*scores.calibration_inputs), 0
+    ) if calibration else None, reasons
 
 
 def is_fit_to_calibrate(scores: TrialScores) -> Flags:

@@ -6,6 +6,7 @@ import pytest
 import samevoice as sv
 import voices
 from samevoice.io.container import read_container, write_container
+from samevoice.pipeline.model.migration import SYSTEM_STEPS
 
 
 @pytest.mark.parametrize("name", ["calibrated", "ivector_system"])
@@ -51,14 +52,14 @@ def test_a_voiceprint_of_another_system_is_refused(gmm_system, ivector_system):
         lambda header, arrays: arrays.update({"cohorts/0/lengths": arrays["cohorts/0/lengths"] + 1}),
         lambda header, arrays: arrays.update({"calibrations/0/weights": arrays["calibrations/0/weights"] * np.nan}),
         lambda header, arrays: arrays.update({"calibrations/0/rates": arrays["calibrations/0/rates"] * 0}),
-        lambda header, arrays: arrays.update({"usual_fit/matrix": arrays["usual_fit/matrix"] * 1e30}),
+        lambda header, arrays: arrays.update({"default_reference/matrix": arrays["default_reference/matrix"] * 1e30}),
     ],
 )
 def test_a_system_that_makes_no_sense_is_refused(calibrated, tmp_path, damage):
     calibrated.save(tmp_path / "a.system")
-    header, arrays = read_container(tmp_path / "a.system", "system")
+    header, arrays = read_container(tmp_path / "a.system", "system", SYSTEM_STEPS)
     damage(header, arrays)
-    write_container(tmp_path / "a.system", "system", header, arrays)
+    write_container(tmp_path / "a.system", "system", header, arrays, SYSTEM_STEPS)
     with pytest.raises(sv.SamevoiceError, match=r"a\.system: is damaged"):
         sv.load(tmp_path / "a.system")
 

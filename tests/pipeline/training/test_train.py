@@ -108,9 +108,30 @@ def test_an_interrupted_training_resumes_to_the_same_system(data, tmp_path, monk
     assert rest < whole or stage == "Reading"
 
 
-@pytest.mark.parametrize("components", [4, 60_000])
-def test_no_features_are_left_behind(data, tmp_path, monkeypatch, components):
+@pytest.mark.parametrize("fails", [False, True])
+def test_no_features_are_left_behind(data, tmp_path, monkeypatch, fails):
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
-    with contextlib.suppress(sv.SamevoiceError):
-        sv.train(data / "slow", "wideband-gmm", settings={"num_components": components})
+    written = []
+
+    def look(stage, share):
+        written.extend(path for path in tmp_path.rglob("*") if path.is_file())
+
+    with pytest.raises(sv.SamevoiceError, match="too few") if fails else contextlib.nullcontext():
+        sv.train(data / "slow", "wideband-gmm", settings={"num_components": 60_000 if fails else 4}, progress=look)
+    assert written
     assert list(tmp_path.iterdir()) == []
+
+
+def test_a_branch_has_its_own_front_end_and_a_new_one_leaves_the_others_valid(gmm_system, data, tmp_path):
+    other = '[branches.other]\nscorer = "gmm"\nfront_end = { num_ceps = 9, compensation = "warp" }\n'
+    (tmp_path / "both.toml").write_text(f'base = "wideband-gmm"\n{other}')
+    sv.train(data / "corpus", tmp_path / "both.toml", settings=SMALL).save(tmp_path / "both.system")
+    both = sv.load(tmp_path / "both.system")
+    second = sv.train(data / "corpus", "wideband-gmm", settings=SMALL | {"num_ceps": 9, "compensation": "warp"})
+    person, test = both.enroll(voices.audio(1)), voices.audio(1, 5)
+    alone = [system.verify(person, test).score for system in (gmm_system, second)]
+    assert alone[0] == gmm_system.compare(voices.audio(1), test).score
+    assert both.verify(person, test).score == pytest.approx(np.mean(alone), abs=1e-5)
+    (tmp_path / "both.toml").write_text(f'base = "wideband-gmm"\n{other.replace("num_ceps", "shift_ms")}')
+    with pytest.raises(sv.SamevoiceError, match=r"both\.toml: .*the same shift_ms"):
+        sv.Recipe.load(tmp_path / "both.toml")

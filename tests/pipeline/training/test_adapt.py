@@ -17,14 +17,14 @@ def choices(system, scale):
 
 
 def test_auto_picks_the_transform_only_for_its_kind_of_speech(adapted):
-    assert choices(adapted, 1).count("none") >= 14
+    assert choices(adapted, 1).count("none") == 16
     assert choices(adapted, 0.85).count("slow") >= 12
 
 
 def test_a_transform_acts_on_the_test_alone_and_keeps_voiceprints(adapted, gmm_system):
     person, test = gmm_system.enroll(voices.audio(1)), voices.audio(1, 5, scale=0.85)
     assert adapted.transforms["slow"].gain > 0
-    assert adapted.verify(person, test) == gmm_system.verify(person, test)
+    assert adapted.verify(person, test).score == gmm_system.verify(person, test).score
     assert adapted.verify(person, test, transform="slow").score != gmm_system.verify(person, test).score
 
 

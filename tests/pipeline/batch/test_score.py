@@ -1,5 +1,8 @@
+import errno
 import os
 import shutil
+import warnings
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -21,7 +24,7 @@ def test_a_trial_scores_the_same_alone_and_in_a_batch(request, data, name, norm)
     assert sv.evaluate(scores, data / "test/trials").eer < 0.2
 
 
-def test_order_and_panel_size_do_not_matter(gmm_system, data, tmp_path, monkeypatch):
+def test_order_and_group_size_do_not_matter(gmm_system, data, tmp_path, monkeypatch):
     expected = gmm_system.score(data / "enroll", data / "test", norm="s")
     rows = np.random.default_rng(0).permutation((data / "test/trials").read_text().splitlines())[:50]
     (tmp_path / "trials").write_text("\n".join(rows))
@@ -107,7 +110,7 @@ def test_embeddings_are_those_that_are_scored(ivector_system, gmm_system, data):
     vectors = dict(ivector_system.embed(data / "test"))
     (entry,) = ivector_system.enroll(data / "test/s0/1.wav").entries.values()
     assert len(vectors) == 24
-    np.testing.assert_allclose(vectors["s0/1.wav"], entry.statistics["0/vector"], atol=1e-4)
+    np.testing.assert_allclose(vectors["s0/1.wav"], entry.statistics["vector"], atol=1e-4)
     with pytest.raises(sv.SamevoiceError, match="no embeddings"):
         gmm_system.embed(data / "test")
 
@@ -121,3 +124,37 @@ def test_a_command_runs_once_and_only_if_allowed(gmm_system, data, tmp_path):
     scores = gmm_system.score(data / "enroll", tmp_path, allow_commands=True)
     assert (tmp_path / "runs").read_text() == "\n"
     assert scores["s1", "call"] == gmm_system.score(data / "enroll", data / "test")["s1", "s1/1.wav"]
+
+
+@pytest.mark.parametrize("fault", ["full", "unwritable", "damaged"])
+def test_a_fault_of_the_cache_stops_the_run_even_when_bad_files_are_skipped(
+    gmm_system, data, tmp_path, monkeypatch, fault
+):
+    gmm_system.score(data / "enroll", data / "enroll", cache=tmp_path)
+    if fault == "damaged":
+        next(tmp_path.rglob("*.features")).write_bytes(b"")
+    elif fault == "full":
+        monkeypatch.setattr(os, "fsync", mock.Mock(side_effect=OSError(errno.ENOSPC, "No space left on device")))
+    else:
+        for number in range(256):
+            if not (folder := tmp_path / f"{number:02x}").exists():
+                folder.touch()
+    with pytest.raises(sv.SamevoiceError, match=rf"{tmp_path.name}.*(free some space|--cache|delete it)"):
+        gmm_system.score(data / "enroll", data / "test", cache=tmp_path, skip_bad=True)
+
+
+def test_a_file_of_the_same_size_and_time_is_not_served_from_the_cache(gmm_system, data, tmp_path):
+    tests = shutil.copytree(data / "test", tmp_path / "test")
+    gmm_system.score(data / "enroll", tests, cache=tmp_path / "cache")
+    before = (tests / "s2/1.wav").stat()
+    shutil.copyfile(tests / "s3/1.wav", tests / "s2/1.wav")
+    os.utime(tests / "s2/1.wav", ns=(before.st_atime_ns, before.st_mtime_ns))
+    scores = gmm_system.score(data / "enroll", tests, cache=tmp_path / "cache")
+    assert scores["s3", "s2/1.wav"] == scores["s3", "s3/1.wav"]
+
+
+def test_the_user_is_told_when_a_test_is_part_of_its_model(gmm_system, data):
+    with pytest.warns(sv.SamevoiceWarning, match=r"in 24 trials, such as s0 s0/1\.wav, the test recording is part"):
+        gmm_system.score(data / "test", data / "test")
+    with warnings.catch_warnings(action="error"):
+        gmm_system.score(data / "enroll", data / "test")

@@ -191,6 +191,11 @@ def test_tracks_are_channels_on_one_time_line(write, voice, delay):
     assert [each.channel for each in AudioFile(path).distinct_channels()] == [0, 1]
 
 
+def test_a_track_that_starts_hours_late_is_refused(write, voice, refused):
+    with refused("a.mkv", "an hour late"):
+        Audio.read(write("a.mkv", muxed("matroska", "flac", voice(), voice(), rate=8000, delays=(0, 9000))))
+
+
 @pytest.mark.parametrize(
     ("extension", "coding", "rate"),
     [

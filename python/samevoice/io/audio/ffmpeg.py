@@ -19,7 +19,7 @@ _FORMATS = ",".join(name for name in av.formats_available - _REFERENCES - _GUESS
 _STREAMED = ("mp3", "mp3float", "mp2", "aac", "ac3", "eac3")
 """Codings that people cut and join as bytes, which leaves tags and halves of frames among the packets."""
 _MAX_LOST_PACKETS = 50
-_MAX_DELAY_SECONDS = 36_000
+_MAX_DELAY_SECONDS = 3600
 
 
 class FfmpegDecoder:
@@ -76,7 +76,9 @@ class FfmpegDecoder:
         """Yield (size, channels) of one track at the common rate; the last may be shorter."""
         # Silence goes before a track that starts late, so that times hold for all channels.
         delay = (first.time or 0) - min(other.time or 0 for other, _ in self._tracks)
-        whole, rest_of_delay = divmod(round(min(delay, _MAX_DELAY_SECONDS) * self.rate), size)
+        if delay > _MAX_DELAY_SECONDS:
+            raise SamevoiceError(f"{self._name}: has a track that starts over an hour late; export each by itself")
+        whole, rest_of_delay = divmod(round(delay * self.rate), size)
         silence = np.zeros((size, len(first.layout.channels)), np.float32)
         yield from repeat(silence, whole)
         pending, converter = silence[:rest_of_delay], av.AudioResampler("flt", rate=self.rate, frame_size=size)

@@ -46,6 +46,8 @@ class SndfileDecoder:
         file.seek(min(offset + claimed, size))
         if offset and re.match(rb"\0?RIFF....WAVE", file.read(13), re.DOTALL):
             raise SamevoiceError(f"{name}: {_JOINED}")
+        if re.match(rb"RIFF....WAVEfmt ....\x55\0", header, re.DOTALL):  # merely opening MP3 can print notes
+            raise UnsupportedError
         file.seek(0)
         layout = {"format": "RAW", "subtype": raw[0], "samplerate": raw[1], "channels": 1} if raw else {}
         try:

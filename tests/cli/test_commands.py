@@ -6,6 +6,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import tomllib
 
 import numpy as np
 import pytest
@@ -114,6 +115,8 @@ def test_info_describes_each_kind_of_thing(run, tmp_path):
     assert run("info test --json")["speakers"] == 8
     assert run("info test/s0/1.wav --json")["seconds"] == 4
     assert len(run("info one.voiceprint --json")["systems"]) == 1
+    for thing in ["", "test", "test/s0/1.wav", "one.voiceprint", "my.system", "telephone-1"]:
+        assert tomllib.loads(run(f"info {thing}")) == run(f"info {thing} --json")
     for name in run("info --json")["recipes"]:
         (tmp_path / "copy.toml").write_text(run(f"info {name}"))
         assert sv.Recipe.load("copy.toml") == sv.Recipe.load(name)

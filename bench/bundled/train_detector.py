@@ -44,7 +44,9 @@ class Examples:
 
     def batch(self, step: int) -> tuple[torch.Tensor, ...]:
         rng = np.random.default_rng(step)
-        return tuple(torch.from_numpy(np.stack(each)) for each in zip(*(self._example(rng) for _ in range(BATCH))))
+        return tuple(
+            torch.from_numpy(np.stack(each)) for each in zip(*(self._example(rng) for _ in range(BATCH)), strict=True)
+        )
 
     def _example(self, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         has_speech = rng.random() < 0.65

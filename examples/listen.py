@@ -6,8 +6,6 @@ arecord -q -f S16_LE -r 16000 -t raw | python listen.py alice.voiceprint --rate 
 import argparse
 import sys
 
-import numpy as np
-
 import samevoice as sv
 
 ANSWERS = {True: "same speaker", False: "someone else", None: "cannot tell"}
@@ -24,10 +22,9 @@ parser.add_argument("voiceprint")
 parser.add_argument("--rate", type=int, default=16000)
 arguments = parser.parse_args()
 
-system = sv.load("wideband-1" if arguments.rate >= 16000 else "telephone-1")
-stream, shown_second = system.stream(arguments.voiceprint, arguments.rate), 0
+stream, shown_second = sv.load("general-2").stream(arguments.voiceprint, arguments.rate, encoding="pcm"), 0
 while chunk := sys.stdin.buffer.read(2 * (arguments.rate // 50)):  # 20 ms
-    result = stream.push(np.frombuffer(chunk, "<i2", len(chunk) // 2))
+    result = stream.push(chunk)
     # A rejection is false as a condition, so ask for None.
     if result is not None and int(result.speech_seconds) > shown_second:
         show(result)

@@ -76,5 +76,6 @@ void bind_detection(py::module_& module);
 void bind_fmllr(py::module_& module);
 void bind_ivector(py::module_& module);
 void bind_network(py::module_& module);
+void bind_backend(py::module_& module);
 
 }  // namespace samevoice

@@ -8,4 +8,5 @@ PYBIND11_MODULE(_core, module) {
   samevoice::bind_fmllr(module);
   samevoice::bind_ivector(module);
   samevoice::bind_network(module);
+  samevoice::bind_backend(module);
 }

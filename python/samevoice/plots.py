@@ -114,6 +114,19 @@ def timeline(
     return figure
 
 
+def turns(segments: Iterable[tuple[float, float, str]], *, title: str | None = None) -> Figure:
+    """Draw who spoke when, with a row for each speaker. A segment is its start and end in seconds, and a name."""
+    spans: dict[str, list[tuple[float, float]]] = {}
+    for start, end, speaker in segments:
+        spans.setdefault(speaker, []).append((start, end - start))
+    figure, axes = _figure((9, 1.2 + 0.4 * len(spans)), title, "Time (s)", "")
+    for row, own in enumerate(spans.values()):
+        axes.broken_barh(own, (row - 0.35, 0.7), facecolor=f"C{row % 10}")
+    axes.set_yticks(range(len(spans)), list(map(_drawable, spans)), parse_math=False)
+    axes.invert_yaxis()
+    return figure
+
+
 def _name_entries(legend: Legend, labels: Iterable[str]) -> None:
     """Set afterwards, as Matplotlib may drop a label that starts with "_" and reads "$x$" as math."""
     for text, label in zip(legend.get_texts(), labels, strict=True):

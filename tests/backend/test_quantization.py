@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from samevoice import SamevoiceError
 from samevoice.backend import quantization
 
 
@@ -20,3 +21,17 @@ def test_packed_rows_keep_their_products(width):
     products = quantization.products(rows, tests)
     np.testing.assert_allclose(products, quantization.unpack(rows, width) @ tests.T, atol=1e-4)
     np.testing.assert_allclose(products, members @ tests.T, atol=0.025)
+
+
+@pytest.mark.parametrize("bits", [2, 8])
+@pytest.mark.parametrize(
+    ("count", "width", "vectors"), [(0, 5, 1), (1, 1, 1), (7, 192, 1), (5, 1023, 6), (3001, 130, 3)]
+)
+def test_the_core_multiplies_as_if_it_had_unpacked(instruction_set, bits, count, width, vectors):
+    rng = np.random.default_rng(width)
+    values, others = (rng.normal(size=(rows, width)).astype(np.float32) for rows in (count, vectors))
+    rows = quantization.pack(values) if bits == 2 else quantization.to_bytes(values)
+    unpacked = quantization.unpack(rows, width) if bits == 2 else quantization.from_bytes(rows)
+    np.testing.assert_allclose(quantization.products(rows, others, bits), unpacked @ others.T, atol=1e-3)
+    with pytest.raises(SamevoiceError, match="do not hold"):
+        quantization.products(rows, np.tile(others, 5), bits)

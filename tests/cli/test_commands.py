@@ -115,8 +115,6 @@ def test_info_describes_each_kind_of_thing(run, tmp_path):
     assert run("info test --json")["speakers"] == 8
     assert run("info test/s0/1.wav --json")["seconds"] == 4
     assert run("info one.voiceprint --json")["systems"] == ["wideband-gmm"]
-
-    assert len(run("info one.voiceprint --json")["systems"]) == 1
     for thing in ["", "test", "test/s0/1.wav", "one.voiceprint", "my.system", "telephone-1"]:
         assert tomllib.loads(run(f"info {thing}")) == run(f"info {thing} --json")
     for name in run("info --json")["recipes"]:
@@ -264,3 +262,45 @@ def test_phrases_are_pooled_on_request(run):
 
 def test_a_capped_ratio_is_printed_as_at_least(run, clips):
     assert "The evidence is at least " in run(f"compare '{clips}/a1.ogg' '{clips}/a1.ogg'")
+
+
+def test_a_gallery_is_kept_from_the_command_line(run, clips, tmp_path):
+    shutil.copytree(clips, tmp_path / "clips")
+    run("enroll clips/a1.ogg --gallery people.db --name '$x$'")
+    run("enroll clips/b.ogg --gallery people.db --name b")
+    assert list(run("info people.db --json")["people"]) == ["$x$", "b"]
+    assert run("identify people.db clips/a2.ogg --json")[0]["name"] == "$x$"
+    assert run("verify people.db clips/a2.ogg --name b --json")[0]["accepted"] is False
+    turns = run("diarize clips/call.ogg --people people.db --rttm turns.rttm --plot turns.svg --json")["segments"]
+    assert {turn["speaker"] for turn in turns} == {"$x$", "speaker-1"}
+    assert len((tmp_path / "turns.rttm").read_text().splitlines()) == len(turns)
+    run("remove people.db '$x$'")
+    assert "Nobody of the 1 enrolled" in run("identify people.db clips/a2.ogg")
+    for command, cause in [
+        ("remove people.db '$x$'", "nobody named"),
+        ("verify people.db clips/a2.ogg", "--name"),
+        ("identify gone.db clips/a2.ogg", "no such gallery"),
+        ("enroll clips/b.ogg --gallery people.db", "--name"),
+        ("enroll clips/b.ogg --gallery clips/a1.ogg --name b", "no gallery"),
+        ("enroll clips/b.ogg -o people.db", "is not the voiceprint"),
+    ]:
+        assert cause in run(command, 2)
+    assert not (tmp_path / "gone.db").exists()
+
+
+def test_a_folder_is_clustered(run):
+    labels = [each["speaker"] for each in run("cluster test/s1 test/s2 --system my.system --speakers 2 --json")]
+    assert labels == [0, 0, 0, 1, 1, 1]
+
+
+def test_start_and_end_choose_a_part_of_each_file(run, calibrated):
+    report = run(
+        "compare enroll/s1/0.wav enroll/s1/0.wav --start 0 --start 0:04.5 --end 4 --end all --system my.system --json"
+    )
+    parts = sv.AudioFile("enroll/s1/0.wav", end=4), sv.AudioFile("enroll/s1/0.wav", start=4.5)
+    assert report["score"] == calibrated.compare(*parts).score
+    assert report["inputs"][1]["speech_regions"][0][0] >= 4.5
+    assert 2 <= run("track one.voiceprint enroll/s1/0.wav --start 2 --system my.system --json")["segments"][0][0] < 2.5
+    run("features enroll/s1/0.wav --end 2 -o part.npy")
+    assert 100 < len(np.load("part.npy")) < 200
+    assert "--start takes seconds" in run("verify one.voiceprint test/s1/1.wav --start 1,5", 2)

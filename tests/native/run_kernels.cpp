@@ -3,6 +3,7 @@
 //   run_kernels write FILE    saves the results
 //   run_kernels check FILE    compares them with saved ones, and fails if they differ
 #include <cmath>
+#include <cstring>
 #include <fstream>
 #include <iostream>
 #include <map>
@@ -10,6 +11,7 @@
 #include <random>
 #include <string>
 
+#include "backend/packed_dot.h"
 #include "detection/bimodal.h"
 #include "features/bandwidth.h"
 #include "features/clipping.h"
@@ -176,6 +178,15 @@ void run_network(const Table<float>& frames, Results& results) {
   Table<float> pooled(divide_up(kFrames, 100), 1 + 2 * network.width());
   Baseline<Forward>::pool(network, frames.in(), 100, pooled.out());
   results["network"] = pooled;
+
+  for (const size_t bits : {2, 8}) {
+    Table<int8_t> rows(7, divide_up(kFrames * bits, 8) + kStepBytes);
+    for (size_t i = 0; i < rows.size(); ++i) rows[i] = static_cast<int8_t>(i * 37);
+    for (size_t r = 0; r < 7; ++r) std::memcpy(rows.out()[r + 1] - kStepBytes, &frames[r], kStepBytes);
+    Table<float> products(7, 5);
+    Baseline<PackedDot>::products(rows.in(), bits, draw(5, kFrames).in(), products.out());
+    results["packed " + std::to_string(bits)] = products;
+  }
 }
 
 bool matches(const std::string& name, const std::vector<double>& values, const std::vector<double>& saved) {

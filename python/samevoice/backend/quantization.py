@@ -6,14 +6,13 @@ A quantized row is int8: its codes, then the four bytes of the float32 step betw
 import numpy as np
 from numpy.typing import NDArray
 
+from samevoice import _core
 from samevoice.arrays import Floats, as_finite
 
 Quantized = NDArray[np.int8]
 STEP_BYTES = 4
 
 _SHIFTS = (0, 2, 4, 6)
-_ROWS_AT_ONCE = 16
-"""Unpacked together. So few stay in the processor's cache."""
 
 
 def to_bytes(values: Floats) -> Quantized:
@@ -47,21 +46,13 @@ def pack(vectors: Floats) -> Quantized:
 
 
 def unpack(rows: Quantized, width: int) -> Floats:
-    return (_codes(rows, width) - np.float32(1.5)) * _steps(rows)
+    codes = np.concatenate([rows[:, :-STEP_BYTES] >> shift & 3 for shift in _SHIFTS], axis=1, dtype=np.float32)
+    return (codes[:, :width] - np.float32(1.5)) * _steps(rows)
 
 
-def products(rows: Quantized, vectors: Floats) -> Floats:
-    """Packed rows and (vectors, width) -> (rows, vectors) inner products"""
-    width, size = vectors.shape[1], max(_ROWS_AT_ONCE, len(vectors))
-    blocks = [_codes(rows[first : first + size], width) @ vectors.T for first in range(0, len(rows), size)]
-    return np.asarray((np.concatenate(blocks) - 1.5 * vectors.sum(axis=1)) * _steps(rows), np.float32)
-
-
-def _codes(rows: Quantized, width: int) -> Floats:
-    bits = rows[:, :-STEP_BYTES].view(np.uint8)
-    # NumPy divides bytes by a constant with vector instructions, but does not always shift them so.
-    quarters = [(bits // np.uint8(1 << shift)) & np.uint8(3) for shift in _SHIFTS]
-    return np.concatenate(quarters, axis=1, dtype=np.float32)[:, :width]
+def products(rows: Quantized, vectors: Floats, bits: int = 2) -> Floats:
+    """Rows from `pack`, or with 8 bits from `to_bytes`, and (vectors, width) -> (rows, vectors) inner products"""
+    return _core.packed_products(np.ascontiguousarray(rows, np.int8), bits, np.ascontiguousarray(vectors, np.float32))
 
 
 def _with_steps(codes: Quantized, steps: NDArray[np.floating]) -> Quantized:

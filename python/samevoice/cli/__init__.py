@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import click
 
 import samevoice
+from samevoice.cli import diarize
 from samevoice.cli import inspect as inspecting
 from samevoice.cli import score as measuring
 from samevoice.cli import train as building
@@ -15,8 +16,9 @@ from samevoice.cli.output import complain
 
 _SECTIONS = {
     "Answer questions about a voice": (
-        answering.compare, answering.enroll, answering.verify, answering.identify, answering.track,
+        answering.compare, answering.enroll, answering.verify, answering.identify, answering.track, answering.remove,
     ),
+    "Tell unknown people apart": (diarize.diarize, diarize.cluster),
     "Build a system": (building.train, building.adapt, building.calibrate),
     "Measure a system": (measuring.score, measuring.evaluate),
     "Look inside": (inspecting.info, inspecting.features, inspecting.embed, inspecting.export),

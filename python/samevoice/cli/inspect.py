@@ -10,19 +10,22 @@ import samevoice as sv
 from samevoice.cli.options import (
     DATA_HELP,
     SYSTEM_HELP,
+    as_data,
+    excerpt_options,
     job_options,
     json_option,
     long_job,
     output_option,
     parse_settings,
     settings_option,
+    together,
 )
 from samevoice.cli.output import check_output, complain, say, say_json
 
 if TYPE_CHECKING:
     from samevoice.arrays import Floats
 
-_speech = click.argument("data", type=Path, metavar="DATA|AUDIO")
+_speech = together(click.argument("data", type=Path, metavar="DATA|AUDIO"), excerpt_options)
 _arrays_output = output_option("A Kaldi .ark (with its .scp), a NumPy .npz or, for one recording, a .npy.")
 
 
@@ -30,7 +33,7 @@ _arrays_output = output_option("A Kaldi .ark (with its .scp), a NumPy .npz or, f
 @click.argument("thing", required=False)
 @json_option
 def info(thing: str | None, json: bool) -> None:
-    """Describe a system, voiceprint, recipe, data set or audio file.
+    """Describe a system, voiceprint, gallery, recipe, data set or audio file.
 
     Without one, describe this installation.
     """
@@ -62,7 +65,7 @@ def features(
     check_output(output, "set of features")
     chosen = sv.Recipe.load(sv.load(system).recipe if system else recipe, parse_settings(settings))
     with long_job(options) as job:
-        _save(output, sv.extract_features(data, chosen, **job))
+        _save(output, sv.extract_features(as_data(data), chosen, **job))
 
 
 @click.command(epilog=f"{SYSTEM_HELP} {DATA_HELP}")
@@ -75,7 +78,7 @@ def embed(system: str, data: Path, output: Path, **options: Any) -> None:
     check_output(output, "set of embeddings")
     loaded = sv.load(system)
     with long_job(options) as job:
-        _save(output, loaded.embed(data, **job))
+        _save(output, loaded.embed(as_data(data), **job))
 
 
 @click.command(epilog=SYSTEM_HELP)

@@ -1,5 +1,6 @@
 """Arguments that several commands share."""
 
+import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -9,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+import samevoice as sv
 from samevoice.cli.output import progress_bars
 from samevoice.errors import SamevoiceError
 
@@ -32,6 +34,19 @@ def output_option(text: str) -> Decorator:
     return click.option("-o", "--output", type=Path, required=True, help=text)
 
 
+def _part_option(name: str, metavar: str, text: str) -> Decorator:
+    """It chooses a part of each file, which `audio_files` sees to."""
+
+    def keep(context: click.Context, _: click.Parameter, values: Sequence[str]) -> None:
+        context.meta[name] = values
+
+    return click.option(name, multiple=True, metavar=metavar, help=text, callback=keep, expose_value=False)
+
+
+excerpt_options = together(
+    _part_option("--start", "TIME", "Begin here, such as 90 or 1:30. Give it once for all files, or once for each."),
+    _part_option("--end", "TIME|all", "Stop here. Likewise."),
+)
 json_option = click.option("--json", is_flag=True, help="Print JSON.")
 settings_option = click.option(
     "--set", "settings", multiple=True, metavar="KEY=VALUE", help="Change a setting of the recipe."
@@ -43,13 +58,8 @@ listening_options = together(
         metavar="SYSTEM",
         help="A saved system, or a bundled one. By default general-2, or the bundled system that made the voiceprint.",
     ),
-    click.option(
-        "--channel",
-        "channels",
-        multiple=True,
-        metavar="N|all",
-        help="The channel to use, from 0. Give it once for all files, or once for each.",
-    ),
+    _part_option("--channel", "N|all", "The channel to use, from 0. Give it once for all files, or once for each."),
+    excerpt_options,
     json_option,
 )
 method_options = together(
@@ -95,14 +105,50 @@ def long_job(options: Options) -> Iterator[Options]:
         signal.signal(signal.SIGTERM, before)
 
 
-def audio_files(paths: Sequence[Path], channels: Sequence[str]) -> list["AudioFile"]:
-    from samevoice.io.audio.audio import AudioFile
+def audio_files(paths: Sequence[Path]) -> list["AudioFile"]:
+    """With the running command's --channel, --start and --end."""
 
-    chosen = channels or ["all"]
-    if len(chosen) not in (1, len(paths)) or not all(text.isdecimal() or text == "all" for text in chosen):
-        raise SamevoiceError(f"--channel takes a number from 0 or 'all', once or for each of the {len(paths)} file(s)")
-    numbers = [None if text == "all" else int(text) for text in chosen]
-    return [AudioFile(path, numbers[index % len(numbers)]) for index, path in enumerate(paths)]
+    def for_each(option: str, pattern: str, wanted: str) -> list[str | None]:
+        given = click.get_current_context().meta.get(option) or ["all"]
+        if len(given) not in (1, len(paths)) or not all(re.fullmatch(f"{pattern}|all", text) for text in given):
+            raise SamevoiceError(f"{option} takes {wanted} or 'all', once or for each of the {len(paths)} file(s)")
+        return [None if text == "all" else text for text in given] * (len(paths) // len(given))
+
+    def seconds(text: str) -> float:
+        return reduce(lambda so_far, part: 60 * so_far + float(part), text.split(":"), 0.0)
+
+    times = (for_each(option, r"(\d+:){0,2}\d*\.?\d+", "seconds, MINUTES:SECONDS") for option in ("--start", "--end"))
+    return [
+        sv.AudioFile(
+            path, None if channel is None else int(channel), seconds(start or "0"), seconds(end) if end else None
+        )
+        for path, channel, start, end in zip(
+            paths, for_each("--channel", r"\d{1,9}", "a number from 0"), *times, strict=True
+        )
+    ]
+
+
+def as_data(path: Path) -> "Path | list[sv.Utterance]":
+    """A data set, or the part of one recording that --start and --end choose."""
+    if not any(map(click.get_current_context().meta.get, ("--start", "--end"))):
+        return path
+    return [sv.Utterance(path.stem, path.stem, audio_files([path])[0])]
+
+
+def judge(system: str | None) -> Any:
+    """The package's own functions have a system's signatures, and choose among the bundled ones."""
+    return sv.load(system) if system else sv
+
+
+def open_people(path: Path, system: str | None) -> "Path | sv.Gallery":
+    """A folder of voiceprints, or a gallery that exists."""
+    return path if path.is_dir() else open_gallery(path, system)
+
+
+def open_gallery(path: Path, system: str | None, may_be_new: bool = False) -> "sv.Gallery":
+    if not may_be_new and not (path.is_file() and path.stat().st_size):
+        raise SamevoiceError(f"{path}: there is no such gallery; check the path, or make it by enroll --gallery")
+    return click.get_current_context().with_resource(sv.Gallery(path, system=system))
 
 
 def parse_settings(pairs: Sequence[str]) -> Options:

@@ -4,6 +4,7 @@ import dataclasses
 import math
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,8 +15,10 @@ from samevoice.cli.options import (
     DEFAULT_SYSTEM,
     audio_files,
     decision_options,
+    judge,
     listening_options,
-    output_option,
+    open_gallery,
+    open_people,
     two_speaker_option,
 )
 from samevoice.cli.output import check_output, check_plot, complain, save_plot, say, say_json, say_table
@@ -34,12 +37,12 @@ _ANSWERS = {True: "Same speaker", False: "Different speakers", None: "Cannot tel
 @listening_options
 @two_speaker_option
 @decision_options
-def compare(first: Path, second: Path, system: str | None, channels: Sequence[str], json: bool, **options: Any) -> None:
+def compare(first: Path, second: Path, system: str | None, json: bool, **options: Any) -> None:
     """Are two recordings of the same person?
 
     A holds one person, and B is the recording in question.
     """
-    files = audio_files([first, second], channels)
+    files = audio_files([first, second])
     chosen = sv.load(system or DEFAULT_SYSTEM)
     result = chosen.compare(*files, **options)
     if not json:
@@ -55,34 +58,61 @@ def compare(first: Path, second: Path, system: str | None, channels: Sequence[st
 
 @click.command()
 @_recordings
-@output_option("The voiceprint to write, such as NAME.voiceprint.")
+@click.option("-o", "--output", type=Path, help="The voiceprint to write, such as NAME.voiceprint.")
 @click.option("--add", is_flag=True, help="Add to the voiceprint that is already in that file.")
+@click.option("--gallery", type=Path, help="In place of -o: the gallery to add to, which is made if need be.")
+@click.option("--name", help="The person's name in the gallery.")
 @click.option("--force", is_flag=True, help="Keep all the speech, even if it is too little or sounds like two people.")
 @listening_options
 def enroll(
-    audio: Sequence[Path], output: Path, add: bool, force: bool, system: str | None, channels: Sequence[str], json: bool
+    audio: Sequence[Path],
+    output: Path | None,
+    add: bool,
+    gallery: Path | None,
+    name: str | None,
+    force: bool,
+    system: str | None,
+    json: bool,
 ) -> None:
     """Make a voiceprint from recordings of one person."""
     from samevoice.io.files import locked
 
-    check_output(output, "voiceprint", updates=output if add else None)
-    judge, replaces = _judge(system), output.is_file() and not add
-    with locked(output) if add or replaces else nullcontext():
-        person = judge.enroll(audio_files(audio, channels), add_to=output if add else None, force=force)
-        person.save(output)
+    if gallery and name is not None and not output:
+        person = open_gallery(gallery, system, may_be_new=True).add(name, audio_files(audio), force=force)
+        done = f"Saved {name} in {gallery}"
+    elif output and not gallery and name is None:
+        check_output(output, "voiceprint", updates=output if add else None)
+        done = f"{'Replaced' if output.is_file() and not add else 'Saved'} {output}"
+        with locked(output) if output.is_file() else nullcontext():
+            person = judge(system).enroll(audio_files(audio), add_to=output if add else None, force=force)
+            person.save(output)
+    else:
+        raise click.UsageError("Give either -o FILE, or --gallery FILE with --name NAME.")
     seconds = round(person.speech_seconds, 2)
     if json:
-        say_json({"file": str(output), "recordings": person.recordings, "speech_seconds": seconds})
+        say_json({"file": str(output or gallery), "recordings": person.recordings, "speech_seconds": seconds})
         return
-    done = "Replaced" if replaces else "Saved"
-    say(f"{done} {output}: {seconds:.1f} s of speech from {person.recordings} recording(s).")
+    say(f"{done}: {seconds:.1f} s of speech from {person.recordings} recording(s).")
     if seconds < 10:
-        say("That is little; 20 s or more works much better. Add recordings with --add.")
+        say(f"That is little; 20 s or more works much better. Add recordings{' with --add' * bool(output)}.")
 
 
 @click.command()
-@click.argument("voiceprint", type=Path)
+@click.argument("gallery", type=Path)
+@click.argument("name")
+def remove(gallery: Path, name: str) -> None:
+    """Erase a person from a gallery.
+
+    `samevoice info GALLERY` lists who is in it.
+    """
+    open_gallery(gallery, None).remove(name)
+    say(f"Removed {name} from {gallery}.")
+
+
+@click.command()
+@click.argument("voiceprint", type=Path, metavar="VOICEPRINT|GALLERY")
 @_recordings
+@click.option("--name", help="Who it should be, of the people in GALLERY.")
 @_pool_option
 @listening_options
 @two_speaker_option
@@ -90,9 +120,9 @@ def enroll(
 def verify(
     voiceprint: Path,
     audio: Sequence[Path],
+    name: str | None,
     pool: bool,
     system: str | None,
-    channels: Sequence[str],
     json: bool,
     **options: Any,
 ) -> int:
@@ -100,20 +130,25 @@ def verify(
 
     VOICEPRINT is a file that enroll made. Each recording gets its own answer.
     """
-    person, judge = sv.Voiceprint.load(voiceprint), _judge(system)
+    from samevoice.io.database import is_database
+
+    if name is None and is_database(voiceprint):
+        raise click.UsageError(f"{voiceprint}: is a gallery; say who it should be with --name, or run identify.")
+    person = sv.Voiceprint.load(voiceprint) if name is None else open_gallery(voiceprint, system)[name]
+    chosen = judge(system)
 
     def answer(name: str, files: Sequence["AudioFile"]) -> dict[str, Any]:
-        result = judge.verify(person, files, **options)
+        result = chosen.verify(person, files, **options)
         if not json:
             first, *details = _explain(result)
             say(f"{name}: {first}", *details)
         return dataclasses.asdict(result)
 
-    return _answer_each(answer, audio_files(audio, channels), pool, json)
+    return _answer_each(answer, audio_files(audio), pool, json)
 
 
 @click.command()
-@click.argument("folder", type=Path)
+@click.argument("people", type=Path, metavar="GALLERY|FOLDER")
 @_recordings
 @click.option(
     "--top", type=click.IntRange(1), default=3, metavar="N", help="How many candidates to show; 3 by default."
@@ -123,33 +158,37 @@ def verify(
 @two_speaker_option
 @decision_options
 def identify(
-    folder: Path,
+    people: Path,
     audio: Sequence[Path],
     top: int,
     pool: bool,
     system: str | None,
-    channels: Sequence[str],
     json: bool,
     **options: Any,
 ) -> int:
     """Which of the enrolled people is this, if any?
 
-    FOLDER holds a NAME.voiceprint for each person.
+    GALLERY is a file that enroll --gallery made. A FOLDER holds a NAME.voiceprint for each person.
     """
-    judge = _judge(system)
+    known = open_people(people, system)
+    identify = partial(judge(system).identify, known) if isinstance(known, Path) else known.identify
 
     def answer(name: str, files: Sequence["AudioFile"]) -> dict[str, Any]:
-        found = judge.identify(folder, files, **options)
+        found = identify(files, **options)
         best = found.candidates[:top]
         if not json:
-            nobody = f"Nobody of the {len(found):,} enrolled"
-            answers = {True: found.name, False: nobody, None: f"Cannot tell: {best[0].result.reason}"}
+            doubt = next((result.reason for _, result in found if result.accepted is None), "")
+            answers = {
+                True: found.name,
+                False: f"Nobody of the {found.people:,} enrolled",
+                None: f"Cannot tell: {doubt}",
+            }
             say(f"{name}: {answers[found.accepted]}")
             say_table(("", person, _figures(result)) for person, result in best)
         candidates = [{"name": person} | dataclasses.asdict(result) for person, result in best]
         return {"name": found.name, "accepted": found.accepted, "candidates": candidates}
 
-    return _answer_each(answer, audio_files(audio, channels), pool, json)
+    return _answer_each(answer, audio_files(audio), pool, json)
 
 
 @click.command()
@@ -165,7 +204,6 @@ def track(
     rttm: Path | None,
     plot: Path | None,
     system: str | None,
-    channels: Sequence[str],
     json: bool,
     **options: Any,
 ) -> None:
@@ -175,14 +213,14 @@ def track(
     """
     check_output(rttm, "list of segments")
     check_plot(plot)
-    found = _judge(system).track(voiceprint, *audio_files([audio], channels), **options)
+    found = judge(system).track(voiceprint, *audio_files([audio]), **options)
     if rttm:
         found.save_rttm(rttm, voiceprint.stem)
     if plot:
         title = f"{voiceprint.stem} in {audio.name}"
         save_plot(
             sv.plots.timeline(
-                found.times, found.scores, threshold=options["threshold"], segments=found.segments or (), title=title
+                found.times, found.scores, threshold=found.threshold, segments=found.segments or (), title=title
             ),
             plot,
         )
@@ -221,11 +259,6 @@ def _answer_each(
     return 2 if errors else 0
 
 
-def _judge(system: str | None) -> Any:
-    """The package's own functions have a system's signatures, and choose among the bundled ones."""
-    return sv.load(system) if system else sv
-
-
 def _explain(result: "sv.Result") -> list[str]:
     if result.accepted is None:
         return [f"Cannot tell: {result.reason}.", f"  {_figures(result)}"]
@@ -255,4 +288,5 @@ def _provenance(system: "sv.System", file: "AudioFile") -> dict[str, Any]:
     if Path(file.path).is_file():  # A pipe cannot be read again.
         with Path(file.path).open("rb") as content:
             digest = hashlib.file_digest(content, "sha256").hexdigest()
-    return {"file": file.name, "sha256": digest, "channel": file.channel, "speech_regions": system.speech_regions(file)}
+    part = {"channel": file.channel, "start": file.start, "end": file.end}
+    return {"file": file.name, "sha256": digest, **part, "speech_regions": system.speech_regions(file)}

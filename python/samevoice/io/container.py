@@ -11,17 +11,18 @@ import os
 import re
 import zipfile
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from samevoice.arrays import Arrays
 from samevoice.errors import SamevoiceError
-from samevoice.io.files import atomic_write, reading
+from samevoice.io.files import atomic_write, read_bounded, reading
 
+File = str | os.PathLike[str] | IO[bytes]
 Migrations = Sequence[Callable[[dict[str, Any], Arrays], tuple[dict[str, Any], Arrays]]]
 """For one kind of file, the step up from each earlier format version. So the current version is their number plus 1."""
 
@@ -38,9 +39,7 @@ _NPY_HEADER = re.compile(
 _DAMAGE = (zipfile.BadZipFile, EOFError, LookupError, OSError, OverflowError, RuntimeError, TypeError, ValueError)
 
 
-def write_container(
-    path: str | os.PathLike[str], kind: str, header: dict[str, Any], arrays: Arrays, migrations: Migrations = ()
-) -> None:
+def write_container(path: File, kind: str, header: dict[str, Any], arrays: Arrays, migrations: Migrations = ()) -> None:
     """Write a file that only its owner can read. The same content gives the same bytes."""
     names = sorted(arrays)
     envelope = {"samevoice": kind, "version": len(migrations) + 1, "header": header, "arrays": names}
@@ -51,20 +50,23 @@ def write_container(
             encoded = io.BytesIO()
             np.save(encoded, np.asarray(arrays[name], order="C"), allow_pickle=False)
             archive.writestr(_member(f"{name}.npy"), encoded.getbuffer())
-    with atomic_write(path, private=True) as file:
+    if isinstance(path, io.TextIOBase):
+        raise SamevoiceError(f"{name_of(path, kind)}: is not open for writing bytes; open it with mode 'wb'")
+    with atomic_write(path, private=True) if isinstance(path, str | os.PathLike) else nullcontext(path) as file:
         file.write(content.getbuffer())
 
 
-def read_container(
-    path: str | os.PathLike[str], kind: str, migrations: Migrations = ()
-) -> tuple[dict[str, Any], Arrays]:
+def read_container(stored: File, kind: str, migrations: Migrations = ()) -> tuple[dict[str, Any], Arrays]:
     """Return the header and the (read-only) arrays of a file of this kind, in its current version."""
-    with reading(path), Path(path).open("rb") as file:
+    path = name_of(stored, kind)
+    if isinstance(stored, io.TextIOBase):
+        raise SamevoiceError(f"{path}: is not open for reading bytes; open it with mode 'rb'")
+    with reading(path), Path(path).open("rb") if isinstance(stored, str | os.PathLike) else nullcontext(stored) as file:
         start = file.read(_SIGNATURE_BYTES)
         if not _SIGNATURE.match(start):
             cause = "is not a samevoice file" if start else "is empty"
             raise SamevoiceError(f"{path}: {cause}; name a {kind} that samevoice saved")
-        source = file if file.seekable() else io.BytesIO(start + file.read())
+        source = file if file.seekable() and file.tell() == len(start) else io.BytesIO(start + read_bounded(file, path))
         try:
             size = source.seek(0, os.SEEK_END)
             with zipfile.ZipFile(source) as archive:
@@ -80,6 +82,12 @@ def read_container(
             raise
         except _DAMAGE as error:
             raise SamevoiceError(f"{path}: is truncated or corrupted; copy or make it again") from error
+
+
+def name_of(stored: File, kind: str) -> str:
+    """What messages call it."""
+    name = stored if isinstance(stored, str | os.PathLike) else getattr(stored, "name", None)
+    return os.fspath(name) if isinstance(name, str | os.PathLike) else f"the {kind}"
 
 
 def stored_kind(path: str | os.PathLike[str]) -> str | None:

@@ -1,10 +1,10 @@
 """The systems that come with the package, and the choice among them."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache, partial
 from pathlib import Path
-from typing import Unpack
+from typing import TYPE_CHECKING, Unpack, cast
 
 from samevoice.errors import SamevoiceError
 from samevoice.features.quality import BandMeter
@@ -12,12 +12,16 @@ from samevoice.io.audio.audio import AudioSource
 from samevoice.io.audio.recording import Recording
 from samevoice.pipeline.model.recipe import recipe_names
 from samevoice.pipeline.model.storage import BUNDLED, GENERAL, TELEPHONE, WIDEBAND, load_bundled, load_system
+from samevoice.pipeline.model.system_model import SystemModel
 from samevoice.pipeline.model.voiceprint import Voiceprint, VoiceprintSource, as_voiceprint
 from samevoice.pipeline.options import DecisionOptions
 from samevoice.pipeline.scoring import identify as identification
 from samevoice.pipeline.scoring.decision import Result
 from samevoice.pipeline.scoring.track import Track
 from samevoice.pipeline.system import Phrases, System, as_recordings
+
+if TYPE_CHECKING:
+    from samevoice.pipeline.scoring.diarize import Diarization
 
 _WIDEBAND_RATE = 16000
 
@@ -74,9 +78,37 @@ def identify(
     people: identification.People, audio: Phrases, *, two_speaker: bool = False, **options: Unpack[DecisionOptions]
 ) -> identification.Identification:
     """Which of these people is it, if any? Each is judged by the system that suits their voiceprint."""
-    phrases = as_recordings(audio)
-    choose = partial(_choose, cache(partial(_is_wideband, phrases)))
-    return identification.identify(lambda person: load_bundled(choose(person)), people, phrases, two_speaker, options)
+    if search := getattr(people, "identify", None):  # A gallery need not score everybody.
+        return cast(identification.Identification, search(audio, two_speaker=two_speaker, **options))
+    phrases, known = as_recordings(audio), identification.as_people(people)
+    return identification.identify(chooser(phrases), known.items(), len(known), phrases, two_speaker, options)
+
+
+def diarize(
+    audio: AudioSource,
+    *,
+    speakers: int | None = None,
+    people: identification.People | None = None,
+    threshold: float | None = None,
+) -> "Diarization":
+    """Who spoke when? See `System.diarize`."""
+    from samevoice.pipeline.scoring import diarize
+
+    name = None if people is None else diarize.namer(partial(identify, people))
+    return diarize.diarize(load_bundled(GENERAL), as_recordings([audio])[0], speakers, threshold, name)
+
+
+def cluster(
+    recordings: Iterable[AudioSource], *, speakers: int | None = None, threshold: float | None = None
+) -> list[int]:
+    """Group recordings of one person each by speaker: a number from 0 for each. See `System.cluster`."""
+    return load(GENERAL).cluster(recordings, speakers=speakers, threshold=threshold)
+
+
+def chooser(phrases: Sequence[Recording]) -> Callable[[Voiceprint], SystemModel]:
+    """Gives the system that judges a person on this test."""
+    is_wide = cache(partial(_is_wideband, phrases))
+    return lambda person: load_bundled(_choose(is_wide, person))
 
 
 def _is_from_an_earlier_system(person: Voiceprint) -> bool:

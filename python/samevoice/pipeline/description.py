@@ -7,8 +7,10 @@ from typing import Any
 from samevoice import __version__, _core
 from samevoice.io.audio.audio import AUDIO_FILE, AudioFile
 from samevoice.io.container import stored_kind
+from samevoice.io.database import is_database
 from samevoice.io.datasets.dataset import Dataset
 from samevoice.pipeline.bundled import load
+from samevoice.pipeline.gallery import Gallery
 from samevoice.pipeline.model.recipe import Recipe, recipe_names
 from samevoice.pipeline.model.storage import BUNDLED
 from samevoice.pipeline.model.voiceprint import Voiceprint
@@ -33,6 +35,9 @@ def describe(thing: str | None) -> dict[str, Any]:
         audio = AudioFile(path)
         seconds = sum(map(len, audio.chunks())) / audio.rate
         return {"sample_rate": audio.rate, "channels": audio.channels, "seconds": round(seconds, 3)}
+    if is_database(path):
+        with Gallery(path) as people:
+            return {"people": {name: _voiceprint(person) for name, person in people.items()}}
     if suffix == ".voiceprint" or (path.is_file() and stored_kind(path) == "voiceprint"):
         return _voiceprint(Voiceprint.load(path))
     return load(thing).describe()
@@ -50,12 +55,6 @@ def _data_set(data: Dataset) -> dict[str, Any]:
 def _voiceprint(person: Voiceprint) -> dict[str, Any]:
     return {
         "systems": person.systems,
-        "branches": {
-            key: {
-                "recipe": entry.system,
-                "recordings": entry.recordings,
-                "speech_seconds": round(entry.quality.speech_seconds, 2),
-            }
-            for key, entry in person.entries.items()
-        },
+        "recordings": person.recordings,
+        "speech_seconds": round(person.speech_seconds, 2),
     }

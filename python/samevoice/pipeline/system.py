@@ -5,6 +5,7 @@ Modules for data sets and long jobs are imported where they are used, since `com
 
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any, Self, Unpack, cast
 from weakref import WeakKeyDictionary
 
@@ -17,6 +18,7 @@ from samevoice.errors import SamevoiceError
 from samevoice.gmm import Gmm
 from samevoice.io.audio.audio import AudioSource, as_recording
 from samevoice.io.audio.recording import Recording
+from samevoice.io.audio.samples import Encoding
 from samevoice.io.datasets.utterance import Sex
 from samevoice.pipeline.model import storage
 from samevoice.pipeline.model.recipe import Recipe, RecipeSource
@@ -35,6 +37,7 @@ if TYPE_CHECKING:
     from samevoice.io.datasets.dataset import DatasetSource
     from samevoice.io.lists.scores import Scores
     from samevoice.pipeline.batch.plan import TrialsSource
+    from samevoice.pipeline.scoring.diarize import Diarization
 
 Phrases = AudioSource | Iterable[AudioSource]
 """One recording or several."""
@@ -114,7 +117,10 @@ class System:
         self, people: People, audio: Phrases, *, two_speaker: bool = False, **options: Unpack[DecisionOptions]
     ) -> Identification:
         """Which of these people is it, if any? The false-accept rate is that of naming anyone for a stranger."""
-        return identify.identify(lambda _: self._model, people, as_recordings(audio), two_speaker, options)
+        known = identify.as_people(people)
+        return identify.identify(
+            lambda _: self._model, known.items(), len(known), as_recordings(audio), two_speaker, options
+        )
 
     def track(self, person: VoiceprintSource, audio: AudioSource, **options: Unpack[DecisionOptions]) -> Track:
         """When does the enrolled person speak, among any number of others?"""
@@ -122,10 +128,51 @@ class System:
         readers = read_channels(as_recording(audio), self._model.front_ends)
         return track.track(self._candidates(person, key), transform, rule, readers)
 
-    def stream(self, person: VoiceprintSource, rate: int, **options: Unpack[DecisionOptions]) -> Stream:
-        """Verify audio at this sample rate as it arrives."""
+    def stream(
+        self,
+        person: VoiceprintSource,
+        rate: int,
+        *,
+        encoding: Encoding | None = None,
+        window: float | None = None,
+        **options: Unpack[DecisionOptions],
+    ) -> Stream:
+        """Verify audio at this sample rate as it arrives.
+
+        Args:
+            encoding: "pcm", "mulaw" or "alaw", to push bytes in place of arrays.
+            window: judge only the last so many seconds of speech, to notice that somebody else has taken over.
+        """
         rule, (key, transform) = DecisionRule(options), self._model.scoring_options(options)
-        return Stream(self._candidates(person, key), transform, rule, rate)
+        return Stream(self._candidates(person, key), transform, rule, rate, encoding, window)
+
+    def diarize(
+        self,
+        audio: AudioSource,
+        *,
+        speakers: int | None = None,
+        people: People | None = None,
+        threshold: float | None = None,
+    ) -> "Diarization":
+        """Who spoke when?
+
+        Args:
+            speakers: how many there are, if that is known.
+            people: a `Gallery`, or what `identify` takes. Those of them who speak are named.
+            threshold: the score from which two voices are one, in place of a calibration.
+        """
+        from samevoice.pipeline.scoring.diarize import diarize, namer
+
+        name = None if people is None else namer(getattr(people, "identify", None) or partial(self.identify, people))
+        return diarize(self._model, as_recording(audio), speakers, threshold, name)
+
+    def cluster(
+        self, recordings: Iterable[AudioSource], *, speakers: int | None = None, threshold: float | None = None
+    ) -> list[int]:
+        """Group recordings of one person each by speaker: a number from 0 for each. The options are `diarize`'s."""
+        from samevoice.pipeline.scoring.cluster import cluster
+
+        return cluster(self._model, as_recordings(recordings), speakers, threshold)
 
     def speech_regions(self, audio: AudioSource) -> list[Segment]:
         """The start and end, in seconds, of each stretch that is taken as speech, on any channel."""

@@ -1,3 +1,4 @@
+import io
 import os
 
 import numpy as np
@@ -67,3 +68,19 @@ def test_a_system_that_makes_no_sense_is_refused(calibrated, tmp_path, damage):
 def test_a_recipe_is_not_taken_for_a_system():
     with pytest.raises(sv.SamevoiceError, match="is a recipe"):
         sv.load("wideband-gmm")
+
+
+def test_a_voiceprint_goes_through_bytes_and_file_objects(gmm_system, tmp_path):
+    person = gmm_system.enroll(voices.audio(1))
+    person.save(tmp_path / "a")
+    assert person.to_bytes() == (tmp_path / "a").read_bytes()
+    file = io.BytesIO(b"before")
+    file.seek(6)
+    sv.Voiceprint.from_bytes(memoryview(person.to_bytes())).save(file)
+    file.seek(6)
+    assert sv.Voiceprint.load(file).to_bytes() == person.to_bytes()
+    for content, message in ((person.to_bytes()[:-50], "truncated"), (b"", "empty"), ("text", "must be bytes")):
+        with pytest.raises(sv.SamevoiceError, match=f"the voiceprint: .*{message}"):
+            sv.Voiceprint.from_bytes(content)
+    with pytest.raises(sv.SamevoiceError, match="mode 'wb'"):
+        person.save(io.StringIO())

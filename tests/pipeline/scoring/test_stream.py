@@ -1,7 +1,9 @@
+import io
 import tracemalloc
 
 import numpy as np
 import pytest
+import soundfile
 import soxr
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -76,3 +78,54 @@ def test_misuse_is_named(calibrated, person):
         stream.finish()
     with pytest.raises(sv.SamevoiceError, match="finished"):
         stream.push(SPEECH)
+
+
+@pytest.mark.parametrize(("encoding", "subtype"), [("pcm", "PCM_16"), ("mulaw", "ULAW"), ("alaw", "ALAW")])
+def test_bytes_cut_anywhere_give_the_result_of_their_samples(calibrated, person, encoding, subtype):
+    soundfile.write(raw := io.BytesIO(), SPEECH, RATE, subtype, "LITTLE", "RAW")
+    soundfile.write(file := io.BytesIO(), SPEECH, RATE, subtype, format="WAV")
+    audio, stream = (
+        sv.Audio.from_bytes(raw.getvalue(), RATE, encoding),
+        calibrated.stream(person, RATE, encoding=encoding),
+    )
+    np.testing.assert_array_equal(audio.samples, sv.Audio.from_bytes(file.getvalue()).samples)
+    for first in range(0, raw.tell(), 333):
+        stream.push(raw.getbuffer()[first : first + 333])
+    assert stream.finish() == streamed(calibrated, person, [audio.samples])
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ((b"\0" * 99, 8000, "pcm"), "half a sample"),
+        ((b"\0" * 98, 8000, "opus"), "one of pcm, mulaw, alaw"),
+        ((b"\0" * 98, 8000), "both the rate and the encoding"),
+        ((b"RIFF" * 98, 8000, "mulaw"), "those of a file"),
+        (("AAAA",), "base64"),
+    ],
+)
+def test_bytes_that_would_be_misread_are_refused(arguments, message):
+    with pytest.raises(sv.SamevoiceError, match=message):
+        sv.Audio.from_bytes(*arguments)
+
+
+@pytest.mark.parametrize("name", ["general-2", "calibrated"])
+def test_a_window_notices_a_takeover_and_a_return(calibrated, clips, name):
+    if name == "calibrated":
+        system, options = calibrated, {"false_accept": 0.5}
+        enrollment, own, other = (voices.speech(*each, 8) for each in ((1, 0), (1, 5), (30, 0)))
+    else:
+        system, options = sv.load(name), {}
+        enrollment, own, other = (sv.Audio.read(clips / f"{clip}.ogg").samples for clip in ("a1", "a2", "b"))
+    stream = system.stream(system.enroll(sv.Audio(enrollment, RATE)), RATE, window=5, **options)
+    results = [stream.push(turn) for turn in (np.tile(own, 5), other, own)]
+    assert [result.accepted for result in results] == [True, False, True]
+    assert all(4.7 < result.speech_seconds <= 5 for result in results)
+
+
+def test_a_provisional_acceptance_needs_more_evidence_than_the_last(calibrated, person):
+    def accepted(rate):
+        stream = calibrated.stream(person, RATE, false_accept=rate)
+        return bool(stream.push(SPEECH[: 4 * RATE])), bool(stream.finish())
+
+    assert {accepted(rate) for rate in np.geomspace(1e-9, 0.5, 20)} == {(False, False), (False, True), (True, True)}

@@ -21,7 +21,7 @@ from samevoice.arrays import Floats, frozen
 from samevoice.errors import SamevoiceError
 from samevoice.io.audio.formats import HEADERLESS, Decoder, open_audio
 from samevoice.io.audio.recording import Recording, in_blocks
-from samevoice.io.audio.samples import as_rate, to_float
+from samevoice.io.audio.samples import Encoding, RawDecoder, as_rate, to_float
 from samevoice.io.files import file_identity, read_bounded, reading
 
 __all__ = ["AUDIO_FILE", "Audio", "AudioFile", "AudioSource", "OpenedOnUse", "Recording", "as_recording"]
@@ -65,6 +65,28 @@ class Audio(Recording):
         audio = cls(samples[:, 0] if file.channels == 1 else samples, file.rate, name=file.name)
         audio.channel, audio.start = channel, start
         return audio
+
+    @classmethod
+    def from_bytes(
+        cls, content: bytes | bytearray | memoryview, rate: int | None = None, encoding: Encoding | None = None
+    ) -> Self:
+        """The bytes of an audio file or, with a rate and an encoding, mono samples without a header."""
+        name = "the audio bytes"
+        if not isinstance(content, bytes | bytearray | memoryview):
+            raise SamevoiceError(f"{name}: must be bytes, not {type(content).__name__}; decode any base64 first")
+        if rate is None and encoding is None:
+            file = io.BytesIO(content)
+            file.name = name
+            return cls.read(file)
+        if rate is None or encoding is None:
+            raise SamevoiceError(f"{name}: give both the rate and the encoding or, for the bytes of a file, neither")
+        if bytes(content[:4]) in (b"RIFF", b"OggS", b"fLaC"):
+            raise SamevoiceError(f"{name}: are those of a file, which says its own rate and encoding; give neither")
+        decoder = RawDecoder(encoding, name)
+        samples = decoder.push(content)
+        if decoder.rest:
+            raise SamevoiceError(f"{name}: end in half a sample, so they are not 16-bit PCM; check the encoding")
+        return cls(samples, rate, name=name)
 
     @property
     def seconds(self) -> float:
@@ -193,7 +215,7 @@ def as_recording(source: AudioSource) -> Recording:
     if hasattr(source, "read"):
         return Audio.read(source)
     is_bytes = isinstance(source, bytes | bytearray | memoryview)
-    cure = "wrap a file's bytes in io.BytesIO" if is_bytes else "pass Audio(samples, rate)"
+    cure = "use Audio.from_bytes" if is_bytes else "pass Audio(samples, rate)"
     raise SamevoiceError(f"audio must be a path, a binary file or Audio, not {type(source).__name__}; {cure}")
 
 

@@ -1,12 +1,19 @@
 """Samples as the front end wants them: finite float32 on a [-1, 1] scale, at its own rate."""
 
+import io
+from functools import cache
 from numbers import Real
+from typing import Literal, get_args
 
 import numpy as np
+import soundfile
 from numpy.typing import ArrayLike
 
 from samevoice.arrays import Floats, as_array
 from samevoice.errors import SamevoiceError
+
+Encoding = Literal["pcm", "mulaw", "alaw"]
+"""Of audio without a header. PCM is 16 bits, little-endian."""
 
 BLOCK_SAMPLES = 2**18
 MIN_RATE = 4_000
@@ -40,7 +47,7 @@ def to_float(samples: ArrayLike, name: str = "audio") -> Floats:
     except ValueError as error:
         raise SamevoiceError(f"{name}: samples must be a rectangular array of numbers") from error
     if array.dtype.kind not in "iuf":
-        cure = "for raw bytes use numpy.frombuffer(data, numpy.int16)"
+        cure = "for raw bytes give their encoding, to Audio.from_bytes or to the stream"
         raise SamevoiceError(f"{name}: samples must be floats or integers, not {array.dtype.name}; {cure}")
     if array.ndim != 1 and not (array.ndim == 2 and 1 <= array.shape[1] <= MAX_CHANNELS):
         transposed = array.ndim == 2 and 1 <= len(array) <= MAX_CHANNELS
@@ -58,6 +65,31 @@ def to_float(samples: ArrayLike, name: str = "audio") -> Floats:
     if array.itemsize == 8 and _peak(floats) > 1:
         raise SamevoiceError(f"{name}: the scale of {array.dtype} samples is unknown; pass floats in [-1, 1]")
     return floats
+
+
+class RawDecoder:
+    """Turns bytes without a header into samples. A sample may be split between two pushes."""
+
+    def __init__(self, encoding: Encoding, name: str) -> None:
+        if encoding not in get_args(Encoding):
+            raise SamevoiceError(
+                f"{name}: the encoding must be one of {', '.join(get_args(Encoding))}, not {encoding!r}"
+            )
+        self._encoding, self.rest = encoding, b""
+
+    def push(self, content: bytes | bytearray | memoryview) -> Floats:
+        whole = self.rest + content
+        if self._encoding != "pcm":
+            return _levels(self._encoding)[np.frombuffer(whole, np.uint8)]
+        self.rest = whole[len(whole) // 2 * 2 :]
+        return to_float(np.frombuffer(whole, "<i2", len(whole) // 2))
+
+
+@cache
+def _levels(encoding: Encoding) -> Floats:
+    """What each byte of G.711 stands for."""
+    layout = {"format": "RAW", "samplerate": 8000, "channels": 1, "subtype": "ULAW" if encoding == "mulaw" else "ALAW"}
+    return np.asarray(soundfile.read(io.BytesIO(bytes(range(256))), dtype="float32", **layout)[0])
 
 
 class Resampler:

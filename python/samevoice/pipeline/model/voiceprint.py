@@ -1,5 +1,6 @@
 """What is kept of a person's voice: statistics that add, and no audio."""
 
+import io
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -12,7 +13,7 @@ import samevoice
 from samevoice.arrays import Arrays, as_finite, under, with_prefix
 from samevoice.errors import SamevoiceError, require_range
 from samevoice.features.quality import AudioQuality
-from samevoice.io.container import read_container, write_container
+from samevoice.io.container import File, name_of, read_container, write_container
 from samevoice.io.datasets.utterance import Sex
 from samevoice.pipeline.model.migration import VOICEPRINT_STEPS
 from samevoice.pipeline.model.storage import BUNDLED, contents_of
@@ -71,21 +72,36 @@ class Voiceprint:
             raise SamevoiceError(f"sex must be 'f', 'm' or None, not {self.sex!r}")
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str]) -> Self:
+    def load(cls, path: File) -> Self:
+        """From a path or a binary file object."""
         fields, arrays = read_container(path, "voiceprint", VOICEPRINT_STEPS)
-        with contents_of(path, arrays):
+        with contents_of(name := name_of(path, "voiceprint"), arrays):
             header, entries = msgspec.convert(fields, _Header), {}
             require_range("the number of entries", len(header.entries), 1)
             for index, entry in enumerate(header.entries):
                 require_range("speech_seconds", entry.speech_seconds, 1e-3, 1e12)
                 own = under(str(index), arrays).items()
-                statistics: Arrays = {name: as_finite(array, np.float32, array.shape, name) for name, array in own}
+                statistics: Arrays = {part: as_finite(array, np.float32, array.shape, part) for part, array in own}
                 key, system, recordings, *seconds = msgspec.structs.astuple(entry)
                 entries[key] = BranchEnrollment(system, statistics, recordings, AudioQuality(*seconds))
-        return cls(entries, header.sex, os.fspath(path))
+        return cls(entries, header.sex, name)
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """The file is biometric data, so only its owner can read it."""
+    @classmethod
+    def from_bytes(cls, content: bytes | bytearray | memoryview, *, name: str = "the voiceprint") -> Self:
+        """The way back from `to_bytes`. `name` is for messages."""
+        if not isinstance(content, bytes | bytearray | memoryview):
+            raise SamevoiceError(f"{name}: must be bytes, not {type(content).__name__}; keep it in a binary column")
+        file = io.BytesIO(content)
+        file.name = name
+        return cls.load(file)
+
+    def to_bytes(self) -> bytes:
+        """The content of its file, as for a database."""
+        self.save(file := io.BytesIO())
+        return file.getvalue()
+
+    def save(self, path: File) -> None:
+        """To a binary file object, or to a path. It is biometric data, so only its owner can read that file."""
         headers = [_EntryHeader(key, each.system, each.recordings, *each.quality) for key, each in self.entries.items()]
         arrays: Arrays = {}
         for index, entry in enumerate(self.entries.values()):

@@ -129,6 +129,14 @@ class Candidates:
         parts += [each.branch.scorer.accumulate(frames[:, each.columns], step, each.models) for each in self._branches]
         return np.hstack(parts, dtype=np.float32)
 
+    def row_of(self, person: Voiceprint) -> Floats | None:
+        """The person's speech as a test, if a voiceprint holds the very statistics that a test gives."""
+        entries = person.entries_for(self.model)
+        if self._handsets or any("statistics" not in entry.statistics for entry in entries):
+            return None
+        frames = entries[0].quality.speech_seconds / self.model.front_end.frame_seconds
+        return np.concatenate([[frames], *(entry.statistics["statistics"] for entry in entries)], dtype=np.float32)
+
     @_quietly
     def score(self, rows: Floats, handsets: Sequence[str | None] = ()) -> TrialScores:
         """-> (tests, voiceprints). A test without a handset label gets the classifier's."""

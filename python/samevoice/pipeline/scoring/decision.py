@@ -133,7 +133,7 @@ class DecisionRule:
             self._costs = Costs(*(1 if value is None else value for value in costs))
             self._level = "the level at which accepting has the lower expected cost"
 
-    def decide(self, calibration: Calibration | None, scores: TrialScores, people: int = 1) -> Decisions:
+    def decide(self, calibration: Calibration | None, scores: TrialScores, people: float = 1) -> Decisions:
         """`scores` is (trials,). The false-accept rate, or the prior, is shared among all of a stranger's tries:
         the comparisons behind each score, for each of the `people` among whom the speaker is sought."""
         llrs, reasons = assess(calibration, scores)
@@ -145,6 +145,16 @@ class DecisionRule:
         elif calibration:
             passes = calibration.accepts(*scores.calibration_inputs, false_accept=self._false_accept / tries)
         return Decisions(llrs, reasons, passes)
+
+    def lowest_accepted(self, calibration: Calibration | None, scores: TrialScores, people: int) -> float | None:
+        """The score that a trial needs if its speech is as long as is usual among these."""
+        if self.threshold is not None:
+            return self.threshold
+        levels = np.linspace(-1, 1, 2001, dtype=np.float32) * 4 * max(abs(scores.scores).max(), 1)
+        usual = scores.pick(np.full(len(levels), scores.seconds[:, 1].argsort()[len(scores.scores) // 2]))
+        trials = usual._replace(scores=levels, branch_scores=levels[:, None] + 0 * usual.branch_scores)
+        accepted = levels[self.decide(calibration, trials, people).accepted]
+        return float(accepted[0]) if len(accepted) else None
 
     def explain(
         self, candidates: Candidates, scores: TrialScores, decisions: Decisions, trial: int

@@ -121,27 +121,27 @@ def _of_one_person(model: SystemModel, named: list[tuple[str, Voiceprint]], note
 
 
 def _llr(model: SystemModel, enrolled: Voiceprint, test: Voiceprint) -> float:
-    """0 unless the system is calibrated, and a voiceprint holds the very statistics that a test gives."""
-    key, entries = model.scoring_options({}).key, test.entries_for(model)
-    if key not in model.calibrations or key.norm == "h" or any("statistics" not in each.statistics for each in entries):
+    """0 unless the system is calibrated, and can take a voiceprint as a test."""
+    if (key := model.scoring_options({}).key) not in model.calibrations:
         return 0
-    frames = entries[0].quality.speech_seconds / model.front_end.frame_seconds
-    row = np.concatenate([[frames], *(entry.statistics["statistics"] for entry in entries)], dtype=np.float32)
+    if (row := (candidates := Candidates(model, [enrolled], key)).row_of(test)) is None:
+        return 0
     scores = (
-        Candidates(model, [enrolled], key)
-        .score(row[None])
-        .pick(0)
-        .with_flaws(entries[0].quality._replace(mixed_seconds=0))
+        candidates.score(row[None]).pick(0).with_flaws(test.entries_for(model)[0].quality._replace(mixed_seconds=0))
     )
-    llrs, _ = assess(model.calibrations[key], scores)
+    llrs, _ = assess(candidates.calibration, scores)
     return 0 if llrs is None else float(llrs[0])
+
+
+def statistics_of(model: SystemModel, frames: Floats) -> list[Arrays]:
+    """For each branch."""
+    return [each.scorer.enroll(frames[:, model.front_ends.columns(each.front_end)]) for each in model.branches]
 
 
 def _enroll_piece(model: SystemModel, speech: Speech, force: bool) -> tuple[list[Arrays], AudioQuality]:
     quality, scorer = quality_of(speech, model.front_end), model.separator
     if force or not (scorer and model.recipe.guards.main_voice):
-        columns = model.front_ends.columns
-        return [each.scorer.enroll(speech.frames[:, columns(each.front_end)]) for each in model.branches], quality
+        return statistics_of(model, speech.frames), quality
     rows = scorer.statistics(speech.frames, scorer.window_frames)
     row, kept = _main_voice(scorer, rows, _SHORTEST_VOICE_SECONDS / quality.speech_seconds)
     if kept < 1 - _MINOR_SHARE:

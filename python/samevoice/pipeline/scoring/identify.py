@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -33,8 +33,9 @@ class Candidate(NamedTuple):
 class Identification(Sequence[Candidate]):
     """The candidates, likeliest first."""
 
-    def __init__(self, candidates: Sequence[Candidate], accepted: bool | None) -> None:
-        self.candidates, self.accepted = candidates, accepted
+    def __init__(self, candidates: Sequence[Candidate], accepted: bool | None, people: int) -> None:
+        """A large gallery lists only the nearest of its `people`."""
+        self.candidates, self.accepted, self.people = candidates, accepted, people
 
     @property
     def name(self) -> str | None:
@@ -52,31 +53,34 @@ class Identification(Sequence[Candidate]):
 
     def __repr__(self) -> str:
         answer = {True: repr(self.name), False: "nobody", None: "cannot tell"}[self.accepted]
-        return f"<Identification: {answer}, among {len(self):,}>"
+        return f"<Identification: {answer}, among {self.people:,}>"
 
 
 def identify(
     choose: Callable[[Voiceprint], SystemModel],
-    people: People,
+    people: Iterable[tuple[str, VoiceprintSource]],
+    count: int,
     phrases: Sequence[Recording],
     two_speaker: bool,
     options: DecisionOptions,
+    accumulated: Mapping[SystemModel, list[recording.ChannelStatistics]] | None = None,
 ) -> Identification:
-    """`choose` gives the system that judges each person. All of them share the false-accept rate."""
-    rule, known = DecisionRule(options), _as_people(people)
-    ranked, channels, has_judged, is_close = [], {}, False, False
-    for model, group in _in_groups(known, choose):
+    """`choose` gives the system that judges each person. The false-accept rate is shared among `count` people, of whom
+    those that are given are all or the nearest. `accumulated` is the test as any system has already read it."""
+    rule, channels = DecisionRule(options), dict(accumulated or {})
+    ranked, has_judged, is_close = [], False, False
+    for model, group in _in_groups(people, choose):
         key, transform = model.scoring_options(options, two_speaker)
         candidates = Candidates(model, list(group.values()), key)
         if model not in channels or two_speaker or not candidates.share_rows:
             channels[model] = recording.accumulate(candidates, transform, read_test(phrases, model.front_ends))
         (found,) = recording.match(candidates, [channels[model]])
-        decisions = rule.decide(candidates.calibration, found.scores, len(known))
+        decisions = rule.decide(candidates.calibration, found.scores, max(count, 1))
         evidence = found.scores.scores.astype(np.float64)
         if candidates.calibration and rule.threshold is None:
             evidence = candidates.calibration.llr(*found.scores.calibration_inputs, bounded=False)
             # One person's evidence must outweigh all the others' before it speaks against "nobody".
-            is_close |= bool(evidence.max() >= np.log(len(known)))
+            is_close |= bool(evidence.max() >= np.log(max(count, 1)))
         if decisions.passes is not None:
             has_judged |= TRUSTED in decisions.abstain_reasons
             is_close |= bool(decisions.passes.any())
@@ -84,11 +88,13 @@ def identify(
             result = rule.result(candidates, found, decisions, index)
             ranked.append(((bool(result), evidence[index]), Candidate(name, result)))
     ranked.sort(key=lambda each: each[0], reverse=True)
-    accepted = True if ranked[0][1].result else False if has_judged and not is_close else None
-    return Identification(tuple(candidate for _, candidate in ranked), accepted)
+    accepted = (
+        True if ranked and ranked[0][1].result else False if (has_judged or not ranked) and not is_close else None
+    )
+    return Identification(tuple(candidate for _, candidate in ranked), accepted, count)
 
 
-def _as_people(people: People) -> Mapping[str, VoiceprintSource]:
+def as_people(people: People) -> Mapping[str, VoiceprintSource]:
     if isinstance(people, Mapping):
         if not people:
             raise SamevoiceError("identification needs at least one voiceprint")
@@ -103,11 +109,11 @@ def _as_people(people: People) -> Mapping[str, VoiceprintSource]:
 
 
 def _in_groups(
-    people: Mapping[str, VoiceprintSource], choose: Callable[[Voiceprint], SystemModel]
+    people: Iterable[tuple[str, VoiceprintSource]], choose: Callable[[Voiceprint], SystemModel]
 ) -> Iterator[tuple[SystemModel, dict[str, Voiceprint]]]:
     """Load only as many voiceprints at a time as one `Candidates` takes."""
     groups: dict[SystemModel, dict[str, Voiceprint]] = defaultdict(dict)
-    for name, source in people.items():
+    for name, source in people:
         model = choose(person := as_voiceprint(source))
         groups[model][name] = person
         if len(groups[model]) == MOST_VOICEPRINTS:

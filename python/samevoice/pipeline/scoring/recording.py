@@ -37,12 +37,19 @@ class ChannelStatistics(NamedTuple):
         quality = self.quality.plus(quality_of(speech, selector.model.front_end))
         return self._replace(selector=selector, quality=quality), speech._replace(frames=selector.apply(speech.frames))
 
-    def accumulate(self, candidates: Candidates, speech: Speech) -> "ChannelStatistics":
+    def accumulate(
+        self, candidates: Candidates, speech: Speech, last_seconds: float | None = None
+    ) -> "ChannelStatistics":
+        """With `last_seconds`, speech before the last so many is forgotten."""
         if not len(speech.frames):
             return self
         noted, speech = self.transformed(speech)
         if candidates.key.two_speaker:
             return noted._replace(pieces=(*self.pieces, two_speaker.score(candidates, speech)))
+        if last_seconds:
+            return noted._within(
+                candidates, candidates.accumulate(speech.frames, candidates.window_frames), last_seconds
+            )
         if not candidates.model.recipe.guards.leave_out:
             return noted._replace(rows=candidates.accumulate(speech.frames) + (0 if self.rows is None else self.rows))
         so_far = round(noted.quality.speech_seconds / candidates.model.front_end.frame_seconds)
@@ -53,6 +60,13 @@ class ChannelStatistics(NamedTuple):
             shares = (rows[:, 0].cumsum() - rows[:, 0]) * _FEWEST_ROWS // so_far
             rows = np.add.reduceat(rows, np.unique(shares, return_index=True)[1])
         return noted._replace(rows=rows)
+
+    def _within(self, candidates: Candidates, new_rows: Floats, seconds: float) -> "ChannelStatistics":
+        rows = new_rows if self.rows is None else np.concatenate([self.rows, new_rows])
+        ages = rows[::-1, 0].cumsum() * candidates.model.front_end.frame_seconds
+        kept = max(int(np.searchsorted(ages, seconds + 1e-3)), 1)
+        share = float(ages[kept - 1]) / self.quality.speech_seconds
+        return self._replace(rows=rows[-kept:], quality=AudioQuality(*(share * each for each in self.quality)))
 
     def finished(self, is_narrow: bool, channel: int | None = None) -> "ChannelStatistics":
         quality = self.quality._replace(narrow_seconds=is_narrow * self.quality.speech_seconds)
@@ -104,7 +118,7 @@ def _score_rows(candidates: Candidates, tests: Sequence[Floats], handsets: Seque
     """No brief sound may decide a trial, so a score must mostly survive the loss of any one stretch of the test."""
     guards = candidates.model.recipe.guards
     if not guards.leave_out:
-        return candidates.score(np.concatenate(tests), handsets)
+        return candidates.score(np.array([parts.sum(axis=0) for parts in tests]), handsets)
     rows = np.concatenate([_whole_and_remainders(parts[:, 0], guards.leave_out) @ parts for parts in tests])
     scored = candidates.score(rows, [label for label in handsets for _ in range(1 + _STRETCHES)])
     scores = scored.branch_scores.reshape(len(tests), 1 + _STRETCHES, len(candidates), -1)

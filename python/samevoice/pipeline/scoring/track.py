@@ -51,19 +51,30 @@ class Track:
     recording: str
     reason_code: ReasonCode
     digest: str
+    threshold: float | None
+    """The score from which a typical moment is the target's. None is "cannot tell"."""
 
     def save_rttm(self, path: str | os.PathLike[str], speaker: str = "target") -> None:
-        """Write the segments in NIST's format, whose fields cannot hold spaces."""
         if self.segments is None:
             raise SamevoiceError(f"{path}: there are no segments to write, as {self.reason}")
-        recording, speaker = ("_".join(name.split()) or "_" for name in (Path(self.recording).stem, speaker))
-        channel = (self.channel or 0) + 1
-        lines = (
-            f"SPEAKER {recording} {channel} {start:.2f} {end - start:.2f} <NA> <NA> {speaker} <NA> <NA>\n"
-            for start, end in self.segments
-        )
-        with atomic_write(path) as file:
-            file.write("".join(lines).encode(errors="surrogateescape"))
+        write_rttm(path, self.recording, self.channel, [(*segment, speaker) for segment in self.segments])
+
+
+def write_rttm(
+    path: str | os.PathLike[str], recording: str, channel: int | None, turns: Sequence[tuple[float, float, str]]
+) -> None:
+    """NIST's format, whose fields cannot hold spaces."""
+
+    def field(text: str) -> str:
+        return "_".join(text.split()) or "_"
+
+    source = f"{field(Path(recording).stem)} {(channel or 0) + 1}"
+    lines = (
+        f"SPEAKER {source} {start:.2f} {end - start:.2f} <NA> <NA> {field(name)} <NA> <NA>\n"
+        for start, end, name in turns
+    )
+    with atomic_write(path) as file:
+        file.write("".join(lines).encode(errors="surrogateescape"))
 
 
 class _Windows(NamedTuple):
@@ -81,24 +92,34 @@ def track(candidates: Candidates, transform: str, rule: DecisionRule, readers: S
     reader, scores, whole, positions = max(channels, key=lambda windows: np.quantile(windows.scores.scores, 0.9))
     front_end, start = candidates.model.front_end, getattr(reader.sound, "start", 0)
     decisions, overall = (rule.decide(candidates.calibration, each, len(channels)) for each in (scores, whole))
-    segments, llrs = None, decisions.llrs
+    segments, threshold, llrs = None, None, decisions.llrs
     # What makes `verify` abstain on the recording holds for each moment of it.
     if overall.passes is None or overall.abstain_reasons[0] != TRUSTED:
         llrs = None if llrs is None else 0 * llrs
     else:
-        segments = _segments([positions[index] for index in np.flatnonzero(decisions.accepted)], front_end, start)
+        segments = segments_of([positions[index] for index in np.flatnonzero(decisions.accepted)], front_end, start)
+        threshold = rule.lowest_accepted(candidates.calibration, scores, len(channels))
         overall = overall._replace(passes=np.ones(1, np.bool_))
     _, code, reason = rule.explain(candidates, whole, overall, 0)
     times = _seconds(np.array([frames[len(frames) // 2] for frames in positions]) + 0.5, front_end, start)
     code = code if segments is None or segments else "different"
     return Track(
-        times, scores.scores, llrs, segments, reason, reader.channel, reader.name, code, candidates.model.digest
+        times,
+        scores.scores,
+        llrs,
+        segments,
+        reason,
+        reader.channel,
+        reader.name,
+        code,
+        candidates.model.digest,
+        threshold,
     )
 
 
 def speech_regions(readers: Sequence[SpeechReader], front_end: FrontEnd) -> list[Segment]:
     channels = each_with_speech(lambda reader: np.concatenate([piece.positions for piece in reader]), readers)
-    return _segments([np.unique(np.concatenate(channels))], front_end, getattr(readers[0].sound, "start", 0))
+    return segments_of([np.unique(np.concatenate(channels))], front_end, getattr(readers[0].sound, "start", 0))
 
 
 def _score_windows(candidates: Candidates, transform: str, reader: SpeechReader) -> _Windows:
@@ -137,7 +158,7 @@ def _spans(piece: Speech) -> Iterator[Speech]:
     return (piece.select(slice(first, first + size)) for first in range(0, len(piece.frames), size))
 
 
-def _segments(positions: Sequence[Indices], front_end: FrontEnd, start: float) -> list[Segment]:
+def segments_of(positions: Sequence[Indices], front_end: FrontEnd, start: float) -> list[Segment]:
     frames = np.concatenate([np.empty(0, np.int32), *positions])
     edges = detection.regions(frames, round(_LONGEST_GAP_SECONDS / front_end.frame_seconds))
     return [Segment(*pair) for pair in _seconds(edges, front_end, start).tolist()]

@@ -1,6 +1,6 @@
-"""Print the model card's figures.
+"""Print the model card's figures for simulated channels.
 
-    python bench/accuracy.py SETS [--telephone SYSTEM] [--wideband SYSTEM] [--brief]
+    python -m accuracy.simulated SETS [--telephone SYSTEM] [--wideband SYSTEM] [--brief]
 
 SETS holds the Kaldi directories telephone/{enroll,test,two-speaker} and wideband/{enroll,test,slow-test,tempo-test,
 room-enroll,room-test}, with trial lists. docs/model-card.md describes them.
@@ -21,8 +21,7 @@ from samevoice.io.lists.pairs import Pairs
 from samevoice.pipeline.batch import score as batch
 from samevoice.pipeline.batch.plan import plan
 from samevoice.pipeline.jobs.job import Job
-from samevoice.pipeline.scoring.candidates import Scored
-from samevoice.pipeline.scoring.decision import DEFAULT_FALSE_ACCEPT, LEAST_SPEECH_SECONDS
+from samevoice.pipeline.scoring.decision import DEFAULT_FALSE_ACCEPT, DecisionRule, assess
 
 SETS = {
     "Telephone": ("telephone", "enroll", "test"),
@@ -53,14 +52,15 @@ class Outcome(NamedTuple):
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("sets", type=Path)
-    parser.add_argument("--telephone", default="telephone-1")
-    parser.add_argument("--wideband", default="wideband-1")
+    parser.add_argument("--telephone", default="general-2")
+    parser.add_argument("--wideband", default="general-2")
     parser.add_argument("--brief", action="store_true", help="only the first table")
     arguments = parser.parse_args()
     try:
         systems = {"telephone": sv.load(arguments.telephone), "wideband": sv.load(arguments.wideband)}
         table("Error rates", overall(arguments.sets, systems))
         if not arguments.brief:
+            table("Slow speech, with a transform", adapted(arguments.sets / "wideband", systems["wideband"]))
             table("By duration", by_duration(arguments.sets, systems))
             table("Other conditions", other_conditions(arguments.sets, systems))
             table("Identification", identification(arguments.sets, systems))
@@ -85,6 +85,17 @@ def overall(root: Path, systems: Mapping[str, sv.System]) -> Iterator[Row]:
         yield name, cells
 
 
+def adapted(folder: Path, system: sv.System) -> Iterator[Row]:
+    """The transform is learned from slowed speech of training speakers."""
+    system = system.adapt(folder / "slow-train", "slowed", folder / "train", skip_bad=True)
+    for name in ("slow-test", "test"):
+        trials, cells = sv.Trials.read(folder / name / "trials"), {}
+        for transform in ("none", "slowed", "auto"):
+            scores = system.score(folder / "enroll", folder / name, transform=transform).aligned(trials)
+            cells[f"EER with {transform}"] = percent(metrics.eer(scores, trials.is_target))
+        yield name, cells
+
+
 def by_duration(root: Path, systems: Mapping[str, sv.System]) -> Iterator[Row]:
     """Both sides are cut from the enrollments, which are the longest recordings."""
     lengths = {"telephone": [(5, 5), (10, 10), (30, 5), (30, 30), (120, 60)], "wideband": [(4, 4), (10, 10), (20, 20)]}
@@ -100,12 +111,11 @@ def other_conditions(root: Path, systems: Mapping[str, sv.System]) -> Iterator[R
     trials, rng = sv.Trials.read(tests.trials_path), np.random.default_rng(0)
     calls = changed(tests, lambda samples, rate: augment.speed(augment.telephone(samples, rate, rng), 8000 / rate))
     yield "Microphone against telephone", summary(run(systems["telephone"], enrollments, calls, trials))
-    yield "Wideband trials by the telephone system", summary(run(systems["telephone"], enrollments, tests, trials))
     cut_off = (
         changed(data, lambda samples, rate: augment.speed(augment.speed(samples, 1.45), 1 / 1.45))
         for data in (enrollments, tests)
     )
-    yield "Both cut off at 5.5 kHz, by the telephone system", summary(run(systems["telephone"], *cut_off, trials))
+    yield "Both cut off at 5.5 kHz", summary(run(systems["telephone"], *cut_off, trials))
     changes: dict[str, Change] = {
         "Both played backwards": lambda samples, rate: samples[::-1],
         "Both clipped hard": lambda samples, rate: samples.clip(-samples.std(), samples.std()),
@@ -119,7 +129,10 @@ def identification(root: Path, systems: Mapping[str, sv.System]) -> Iterator[Row
     """Every other speaker is enrolled, from one chapter. The rest are strangers."""
     for band, system in systems.items():
         known = [own[0] for own in list(sv.Dataset.read(root / band / "enroll").by_speaker().values())[::2]]
-        people, chapters = {each.speaker: system.enroll(each.audio) for each in known}, {each.session for each in known}
+        people, chapters = (
+            {each.speaker: system.enroll(each.audio, force=True) for each in known},
+            {each.session for each in known},
+        )
         tests = [each for each in sv.Dataset.read(root / band / "test") if each.session not in chapters]
         answers = [(each.speaker, system.identify(people, each.audio).name) for each in tests]
         cells = {
@@ -139,7 +152,7 @@ def tracking(folder: Path, system: sv.System) -> Iterator[Row]:
     rows, moments = np.flatnonzero(trials.is_target), []
     for row in rows[:: -(-len(rows) // TRACKED_CALLS)]:
         model, call = (utterances[name] for name in trials.pairs[row])
-        track = system.track(system.enroll(model.audio), call.audio)
+        track = system.track(system.enroll(model.audio, force=True), call.audio)
         own = [(start, end) for start, end, speaker in turns[call.id] if speaker == model.speaker]
         moments.append((track.scores, within(track.times, own), within(track.times, track.segments or [])))
     scores, is_target, is_marked = map(np.concatenate, zip(*moments, strict=True))
@@ -155,22 +168,19 @@ def run(
     two_speaker: bool = False,
 ) -> Outcome:
     """As `System.score`, but keeping all that a decision needs."""
-    parts = system._parts
-    method = parts.method({}, two_speaker)
+    model = system._model
+    options = model.scoring_options({}, two_speaker)
     with Job({"skip_bad": True}) as job:
         work = plan(job, enrollments, tests, trials)
-        outcomes = list(batch.run(parts, method, work, job))
-    rows, scored = np.concatenate([each.rows for each in outcomes]), Scored.join([each.scored for each in outcomes])
+        rows, scores = batch.Outcomes.join(batch.run(model, options, work, job))
     models = [work.models[index][0] for index in work.trials.pairs.enroll[rows]]
     speakers = [each.speaker for each in models], [work.tests[index].speaker for index in work.trials.pairs.test[rows]]
     numbers = np.unique(speakers, return_inverse=True)[1].reshape(2, -1)
-    found = Outcome(scored.scores, work.same_speaker()[rows], [each.sex for each in models], numbers, None, None)
-    if calibration := parts.calibrations.get(method.task):
-        can_tell = calibration.is_familiar(scored.qualities) & (scored.seconds >= LEAST_SPEECH_SECONDS).all(axis=1)
-        can_tell &= ~np.concatenate([each.is_flawed for each in outcomes])
+    found = Outcome(scores.scores, work.same_speaker()[rows], [each.sex for each in models], numbers, None, None)
+    if calibration := model.calibrations.get(options.key):
         return found._replace(
-            llrs=calibration.llr(*scored.measures),
-            accepts=lambda rate: can_tell & calibration.accepts(*scored.measures, false_accept=rate),
+            llrs=assess(calibration, scores)[0],
+            accepts=lambda rate: DecisionRule({"false_accept": rate}).decide(calibration, scores).accepted,
         )
     return found
 

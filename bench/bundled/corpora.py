@@ -1,11 +1,12 @@
 """The training speakers of six public corpora, and which of them are held out for development.
 
-The folder holds `LibriSpeech/SUBSET/SPEAKER/CHAPTER/FILE`, and `CORPUS/train/SPEAKER/FILE` for the others. Evaluation
-speakers (`dev-clean`, and each `test` folder) are never listed here.
+The folder holds `LibriSpeech/SUBSET/SPEAKER/CHAPTER/FILE`, and `CORPUS/train/SPEAKER/FILE` for the others. The
+evaluation speakers are those of `dev-clean`, and of each `CORPUS/test`.
 """
 
 import random
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -48,22 +49,34 @@ def read(path: Path, seconds: float | None = None) -> np.ndarray:
 
 
 def speakers(folder: Path) -> list[Speaker]:
-    found = _librispeech(folder / "LibriSpeech")
-    for corpus in list(HELD_OUT)[1:]:
-        root = folder / corpus / "train"
-        sexes, ages = _table(root / "spk2gender"), _table(root / "spk2age")
-        for each in sorted(path for path in root.iterdir() if path.is_dir()):
-            is_child = int(ages.get(each.name, 99)) < 16
-            found.append(Speaker(corpus, each.name, sexes.get(each.name), is_child, sorted(each.iterdir())))
+    found = _read(folder, LIBRISPEECH_SUBSETS, "train")
     for corpus, count in HELD_OUT.items():
         _hold_out([each for each in found if each.corpus == corpus and _makes_trials(each)], count)
     return found
 
 
-def _librispeech(root: Path) -> list[Speaker]:
+def unseen_speakers(folder: Path, development: bool) -> list[Speaker]:
+    """The held-out speakers, on whom choices are made, or else the evaluation speakers, who only measure."""
+    return (
+        [each for each in speakers(folder) if each.is_held_out] if development else _read(folder, ["dev-clean"], "test")
+    )
+
+
+def _read(folder: Path, subsets: Sequence[str], part: str) -> list[Speaker]:
+    found = _librispeech(folder / "LibriSpeech", subsets)
+    for corpus in list(HELD_OUT)[1:]:
+        root = folder / corpus / part
+        sexes, ages = _table(root / "spk2gender"), _table(root / "spk2age")
+        for each in sorted(path for path in root.iterdir() if path.is_dir()):
+            is_child = int(ages.get(each.name, 99)) < 16
+            found.append(Speaker(corpus, each.name, sexes.get(each.name), is_child, sorted(each.iterdir())))
+    return found
+
+
+def _librispeech(root: Path, subsets: Sequence[str]) -> list[Speaker]:
     rows = (line.split("|") for line in (root / "SPEAKERS.TXT").read_text().splitlines() if line[0] != ";")
     readers = {row[0].strip(): Speaker("LibriSpeech", row[0].strip(), row[1].strip().lower()) for row in rows}
-    clips = {path.name: path for subset in LIBRISPEECH_SUBSETS for path in (root / subset).glob("*/*/*")}
+    clips = {path.name: path for subset in subsets for path in (root / subset).glob("*/*/*")}
     for _, path in sorted(clips.items()):
         if path.suffix != ".txt":
             readers[path.parent.parent.name].clips.append(path)

@@ -1,16 +1,21 @@
 """The bundled systems, on the example clips and on real speakers whom they have not heard."""
 
+import contextlib
 import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
+import scipy.fft
 import soxr
 
 import samevoice as sv
+import voices
+from samevoice.pipeline.scorers.network import mean_and_deviation
 
 RATE = 16000
+OLD = Path(__file__).parents[1] / "released/version-1/bundled.voiceprint"
 
 
 def on_the_telephone(samples, seed=0, rate=8000):
@@ -33,30 +38,46 @@ def people(shared):
     return [(read(first, 20), read(second, 10)) for first, second, *_ in [each for each in speakers if each[1:]][:16]]
 
 
-def test_both_systems_fit_in_fifteen_megabytes():
-    sizes = [path.stat().st_size for path in (Path(sv.__file__).parent / "systems").glob("*.system")]
+def test_the_systems_and_a_voiceprint_are_small(clips):
+    sizes = {path.stem: path.stat().st_size for path in (Path(sv.__file__).parent / "systems").glob("*.system")}
+    assert sizes.pop("general-2") <= 8e6
     assert len(sizes) == 2
-    assert sum(sizes) <= 15e6
+    assert sum(sizes.values()) <= 15e6
+    assert len(sv.enroll([clips / "a1.ogg", clips / "a2.ogg"]).to_bytes()) <= 8000
 
 
-def test_the_audio_chooses_the_system(clips):
+def test_the_core_gives_the_embedding_that_pytorch_gave(instruction_set):
+    """The file holds random filter banks, and what the training code made of them."""
+    scorer = sv.load("general-2")._model.branches[0].scorer
+    with np.load(Path(__file__).parents[1] / "general-2-by-pytorch.npz") as saved:
+        moments = mean_and_deviation(scorer.statistics(scipy.fft.dct(saved["example"], norm="ortho"), 1000))
+        np.testing.assert_allclose(moments[0], saved["moments"], rtol=0.01, atol=0.01)
+        assert scorer.embed([scipy.fft.dct(saved["example"], norm="ortho")])[0] @ saved["embedding"] > 0.9999
+
+
+@pytest.mark.parametrize("rate", [8000, 16000, 44100])
+def test_one_system_serves_every_band(clips, rate):
+    call = on_the_telephone(sv.Audio.read(clips / "a2.ogg").samples, rate=rate)
+    for result in (sv.compare(clips / "a1.ogg", call), sv.compare(call, clips / "a1.ogg")):
+        assert (result.system, result.accepted) == ("general-2", True)
+    assert sv.compare(clips / "b.ogg", call).accepted is False
+    with pytest.raises(sv.SamevoiceError, match="6000 Hz, but the system needs 8000 Hz"):
+        sv.compare(call, sv.Audio(call.samples, 6000))
+
+
+def test_an_old_voiceprint_goes_to_the_earlier_system_that_suits_the_audio(clips):
     samples = sv.Audio.read(clips / "a2.ogg").samples
-    person = sv.enroll(clips / "a1.ogg")
-    assert sv.verify(person, sv.Audio(samples, RATE)).system == "wideband-1"
+    result = sv.verify(OLD, sv.Audio(samples, RATE))
+    assert (result.system, result.accepted, result.transform) == ("wideband-1", True, "none")
+    assert "enroll again" in result.reason
     for rate in (8000, 16000, 44100):
-        call = on_the_telephone(samples, rate=rate)
-        assert (sv.verify(person, call).system, sv.verify(person, call).accepted) == ("telephone-1", True)
-        assert sv.compare(call, clips / "a1.ogg").system == "telephone-1"
-        assert sv.verify(sv.enroll(call), clips / "a1.ogg").system == "telephone-1"
+        result = sv.verify(OLD, on_the_telephone(samples, rate=rate))
+        assert (result.system, result.accepted) == ("telephone-1", True)
 
 
 def test_identification_judges_each_person_by_the_system_that_suits(clips):
-    people = {
-        "a": sv.enroll(on_the_telephone(sv.Audio.read(clips / "a1.ogg").samples)),
-        "b": sv.enroll(clips / "b.ogg"),
-    }
-    found = sv.identify(people, clips / "a2.ogg")
-    assert [(name, result.system) for name, result in found] == [("a", "telephone-1"), ("b", "wideband-1")]
+    found = sv.identify({"a": OLD, "b": sv.enroll(clips / "b.ogg")}, clips / "a2.ogg")
+    assert [(name, result.system) for name, result in found] == [("a", "wideband-1"), ("b", "general-2")]
 
 
 def test_tracking_tells_the_voices_of_the_example_call_apart(clips):
@@ -65,17 +86,26 @@ def test_tracking_tells_the_voices_of_the_example_call_apart(clips):
 
     track = sv.track(sv.enroll(clips / "a1.ogg"), clips / "call.ogg")
     assert sv.metrics.eer(track.scores, is_target(track.times)) < 0.1
-    # At a false-accept rate of 1%, segments are cautious: they miss some of a turn, and take in little else.
-    marked = np.concatenate([np.arange(start, end, 0.01) for start, end in track.segments])
-    assert is_target(marked).mean() > 0.95
-    assert len(marked) > 300
+    marked = np.any([(start <= track.times) & (track.times < end) for start, end in track.segments], axis=0)
+    assert is_target(track.times)[marked].mean() > 0.95
+    assert marked[is_target(track.times)].mean() > 0.85
+
+
+@pytest.mark.parametrize("name", ["general-2", "telephone-1", "wideband-1"])
+def test_no_recording_without_speech_is_accepted_even_against_itself(shared, name):
+    """The first fold of these sounds is in no training."""
+    system, paths = sv.load(name), sorted((shared / "noise").glob("*/1-*.opus"))
+    assert len(paths) > 50
+    for audio in [*paths, *(sv.Audio(0.1 * voices.other_sound(kind), RATE) for kind in ("ringing", "chords"))]:
+        with contextlib.suppress(sv.NoSpeechError):
+            assert not system.compare(audio, audio), audio
 
 
 def test_comparing_imports_nothing_heavy(clips):
     code = "import sys; from samevoice.cli import main; main(sys.argv[1:]); print(*sys.modules)"
     printed = subprocess.check_output([sys.executable, "-c", code, "compare", clips / "a1.ogg", clips / "a2.ogg"])
     assert printed.startswith(b"Same speaker")
-    assert not {b"scipy", b"matplotlib", b"rich", b"samevoice.io.datasets.dataset"}.intersection(printed.split())
+    assert not {b"av", b"sqlite3", b"scipy", b"matplotlib", b"rich", b"samevoice.io.datasets.dataset"}.intersection(printed.split())
 
 
 @pytest.mark.parametrize("rate", [None, 8000, 44100])
@@ -91,7 +121,7 @@ def test_real_speakers_are_told_apart(people, rate):
     assert np.mean(strangers) <= 0.03
 
 
-@pytest.mark.parametrize("system", ["wideband-1", "telephone-1"])
+@pytest.mark.parametrize("system", ["general-2", "wideband-1", "telephone-1"])
 @pytest.mark.parametrize("change", ["quieter", "offset", "silence around"])
 def test_level_offset_and_padding_hardly_move_a_score(people, system, change):
     system, padding, moves, scores = sv.load(system), np.zeros(60 * RATE), [], []

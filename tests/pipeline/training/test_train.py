@@ -1,6 +1,8 @@
 import contextlib
 import dataclasses
+import shutil
 import tempfile
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -135,3 +137,21 @@ def test_a_branch_has_its_own_front_end_and_a_new_one_leaves_the_others_valid(gm
     (tmp_path / "both.toml").write_text(f'base = "wideband-gmm"\n{other.replace("num_ceps", "shift_ms")}')
     with pytest.raises(sv.SamevoiceError, match=r"both\.toml: .*the same shift_ms"):
         sv.Recipe.load(tmp_path / "both.toml")
+
+
+def test_a_large_training_says_what_it_needs_before_it_reads(data):
+    def stop(stage, share):
+        raise KeyboardInterrupt
+
+    with pytest.warns(sv.SamevoiceWarning, match=r"about 4\.\d GB of memory"), pytest.raises(KeyboardInterrupt):
+        sv.train(data / "corpus", "wideband-ivector", settings={"num_components": 2048, "rank": 400}, progress=stop)
+
+
+def test_a_training_that_cannot_fit_is_refused_before_it_reads(data, monkeypatch):
+    stages = []
+    with pytest.raises(sv.SamevoiceError, match=r"needs about [\d,.]+ GB of memory, but there are"):
+        sv.train(data / "corpus", "wideband-ivector", settings={"num_components": 60_000, "rank": 1000})
+    monkeypatch.setattr(shutil, "disk_usage", lambda path: SimpleNamespace(free=1_000_000))
+    with pytest.raises(sv.SamevoiceError, match="GB of disk, but"):
+        sv.train(data / "corpus", "wideband-gmm", progress=lambda *stage: stages.append(stage))
+    assert not stages

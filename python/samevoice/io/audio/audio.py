@@ -92,6 +92,8 @@ class Audio(Recording):
     def seconds(self) -> float:
         return len(self.samples) / self._rate
 
+    claimed_seconds = seconds
+
     @property
     def name(self) -> str:
         return self._name
@@ -120,6 +122,8 @@ class OpenedOnUse(Recording):
 
     end: float | None
     _known_header: tuple[int, int] | None = None
+    claimed_seconds = 0.0
+    """By the header, once that has been read, and if it says."""
 
     @abstractmethod
     def _source(self) -> str | bytes:
@@ -132,8 +136,7 @@ class OpenedOnUse(Recording):
             with self._open() as decoder:
                 chunks, size, rest = [], 0, self._decode(decoder)
                 # Decoded ahead of the caller, who may stop early and come back.
-                seconds = min((decoder.length or 0) / decoder.rate, self.end or math.inf) - self.start
-                is_long = seconds * decoder.rate * self.channels > _KEPT_SAMPLES
+                is_long = self.claimed_seconds * decoder.rate * self.channels > _KEPT_SAMPLES
                 for chunk in rest:
                     chunks.append(frozen(chunk))
                     if (size := size + chunk.size) > _KEPT_SAMPLES or is_long:
@@ -164,6 +167,8 @@ class OpenedOnUse(Recording):
             if channel is not None and not (isinstance(channel, Integral) and 0 <= int(channel) < decoder.channels):
                 raise SamevoiceError(f"{name}: has no channel {channel!r}; it has {decoder.channels}, counted from 0")
             header = decoder.rate, decoder.channels if channel is None else 1
+            end = min((decoder.length or 0) / decoder.rate, self.end or math.inf)
+            vars(self)["claimed_seconds"] = max(end - self.start, 0)
             if header != vars(self).setdefault("_known_header", header):
                 raise SamevoiceError(f"{name}: changed while it was in use; try again")
             yield decoder

@@ -32,6 +32,7 @@ class Job:
         self.cache = Path(cache).absolute() if (cache := options.get("cache")) else None
         self.skip_bad = options.get("skip_bad", False)
         self.report = options.get("progress") or (lambda stage, share: None)
+        self.is_local = options.get("scheduler") is None
         self._skipped: set[str] = set()
 
     def __enter__(self) -> Self:

@@ -29,6 +29,10 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     def __post_init__(self) -> None:
         require_range("weight", self.weight, 1e-6, 1e6)
 
+    def training_bytes(self, dims: int, frames: float, recordings: int) -> tuple[float, float]:
+        """Roughly the memory and the scratch disk that training this branch takes, beyond the features."""
+        return 0, 0
+
 
 class TrainingData(NamedTuple):
     background: "FeatureStore"

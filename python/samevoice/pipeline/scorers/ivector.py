@@ -34,6 +34,12 @@ class IvectorSettings(UbmSettings, frozen=True, kw_only=True, tag="ivector"):
         require_range("lda_dims", self.lda_dims, 0, ivector.HIGHEST_RANK)
         require_range("smoothing", self.smoothing, 1e-6, 1e6)
 
+    def training_bytes(self, dims: int, frames: float, recordings: int) -> tuple[float, float]:
+        """EM holds about five arrays of the size of its statistics, and keeps each recording's own on disk."""
+        memory, disk = super().training_bytes(dims, frames, recordings)
+        statistics = 4 * self.num_components * self.rank * (self.rank // 2 + dims)
+        return memory + 5 * statistics, disk + 4 * self.num_components * (dims + 1) * recordings
+
 
 class IvectorScorer(EmbeddingScorer):
     backends = ("cosine", "plda")

@@ -54,6 +54,10 @@ class SupervectorSettings(UbmSettings, frozen=True, kw_only=True, tag="supervect
         require_range("relevance", self.relevance, 1e-6, 1e6)
         require_range("nuisance_rank", self.nuisance_rank, 0, 1000)
 
+    def training_bytes(self, dims: int, frames: float, recordings: int) -> tuple[float, float]:
+        memory, disk = super().training_bytes(dims, frames, recordings)
+        return memory + 2 * min(4 * self.num_components * dims * recordings, _TRAINING_BYTES), disk
+
 
 class _Extractor:
     """From frames to statistics that add, and from those to supervectors."""

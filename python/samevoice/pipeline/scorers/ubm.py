@@ -10,6 +10,8 @@ from samevoice.pipeline.scorers.interface import Settings
 if TYPE_CHECKING:
     from samevoice.pipeline.jobs.feature_store import FeatureStore
 
+_LEAST_BYTES = 3e8
+
 
 class UbmSettings(Settings, frozen=True, kw_only=True):
     num_components: int = 512
@@ -25,6 +27,9 @@ class UbmSettings(Settings, frozen=True, kw_only=True):
         require_range("iterations", self.iterations, 1, 1000)
         require_range("frame_step", self.frame_step, 1, 1000)
         require_range("seed", self.seed, 0)
+
+    def training_bytes(self, dims: int, frames: float, recordings: int) -> tuple[float, float]:
+        return _LEAST_BYTES + 100 * self.num_components * dims, 4 * dims * frames / self.frame_step
 
 
 def train_ubm(settings: UbmSettings, thinned: "FeatureStore", stage: str = "Training the UBM") -> gmm.Gmm:

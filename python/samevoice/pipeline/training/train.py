@@ -23,6 +23,7 @@ from samevoice.pipeline.scorers import SCORERS
 from samevoice.pipeline.scorers.interface import Cohort, Scorer, TrainingData
 from samevoice.pipeline.training import augmentation
 from samevoice.pipeline.training.adapt import fit_normal_speech
+from samevoice.pipeline.training.forecast import check_resources
 
 _HELPER_COMPONENTS = 128
 """For the mixtures that do not score speakers: the handset classifier's, and the transforms' background."""
@@ -51,6 +52,7 @@ def train(
         sets |= {role: augmentation.choose(dataset, most) for role, dataset in sets.items() if role != "cohort"}
     for dataset in sets.values():
         job.readable(dataset, recipe.front_end, dataset.name)
+    check_resources(recipe, (utterance for dataset in sets.values() for utterance in dataset), job)
     settings = repr([__version__, recipe, {role: len(dataset) for role, dataset in sets.items()}])
     checkpoint = Checkpoint(
         None if ubm else job.cache, settings, (utterance for dataset in sets.values() for utterance in dataset)

@@ -10,12 +10,15 @@ import numpy as np
 from samevoice.arrays import Flags, Floats
 from samevoice.errors import SamevoiceError, require_range
 from samevoice.features import compensation, deltas, pitch
-from samevoice.features.mfcc import Mfcc
+from samevoice.features.mfcc import MelScale, Mfcc, Taper
 
 Compensation = Literal["none", "recording", "sliding", "rasta", "fir", "warp"]
 
 _RECORDING_REACH = 1500
 """Frames on either side that stand for the whole recording, when that is too long to hold."""
+_EMBEDDING_SECONDS = 10.0
+"""How much speech an embedding from elsewhere is taken to stand for, since it does not say."""
+_LARGEST_EMBEDDING = 4096
 
 
 class FrontEnd(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -28,6 +31,9 @@ class FrontEnd(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     """Which frames are speech: the loud ones, those that the trained detector finds, or the loud ones among those."""
     frame_ms: float = 25.0
     shift_ms: float = 10.0
+    taper: Taper = "hamming"
+    remove_dc: bool = True
+    mel_scale: MelScale = "kaldi"
     num_filters: int = 30
     low_hz: float = 20.0
     high_hz: float = 7600.0
@@ -46,6 +52,8 @@ class FrontEnd(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     pitch: bool = False
     """Follow the cepstra with the pitch and its clarity, which are not compensated."""
     delta_order: int = 1
+    embedding_dims: int = 0
+    """If not 0, the data are no audio but embeddings of this size, and no other setting applies."""
 
     def __post_init__(self) -> None:
         require_range("num_ceps", self.num_ceps, 2, self.num_filters)
@@ -54,6 +62,7 @@ class FrontEnd(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
         require_range("delta_order", self.delta_order, 0, deltas.HIGHEST_ORDER)
         require_range("the number of fir_taps", len(self.fir_taps), 0, 10_000)
         require_range("compensated_ceps", self.compensated_ceps, 0, self.num_ceps)
+        require_range("embedding_dims", self.embedding_dims, 0, _LARGEST_EMBEDDING)
         if self.vad != "energy" and (self.shift_ms != 10 or not 20 <= self.frame_ms <= 32 or self.sample_rate < 8000):
             raise SamevoiceError("the trained vad needs frames of 20 to 32 ms, every 10 ms, at 8000 Hz or more")
         if self.compensation == "fir" and not self.fir_taps:
@@ -66,7 +75,7 @@ class FrontEnd(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
 
     @property
     def dims(self) -> int:
-        return (self.raw_dims - (not self.keep_c0)) * (self.delta_order + 1)
+        return self.embedding_dims or (self.raw_dims - (not self.keep_c0)) * (self.delta_order + 1)
 
     @property
     def raw_dims(self) -> int:
@@ -85,7 +94,7 @@ class FrontEnd(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     @property
     def frame_seconds(self) -> float:
         """The time from one frame to the next."""
-        return self.mfcc.shift_samples / self.sample_rate
+        return _EMBEDDING_SECONDS if self.embedding_dims else self.mfcc.shift_samples / self.sample_rate
 
     @property
     def reach(self) -> int:
@@ -166,7 +175,9 @@ def _mfcc(front_end: FrontEnd) -> Mfcc:
         num_ceps=front_end.num_ceps,
         low_hz=front_end.low_hz,
         high_hz=front_end.high_hz,
-        taper="hamming",
+        taper=front_end.taper,
+        remove_dc=front_end.remove_dc,
+        mel_scale=front_end.mel_scale,
         lifter=0,
         use_energy=False,
     )

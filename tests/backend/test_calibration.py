@@ -99,3 +99,25 @@ def test_the_quantile_regression_agrees_with_scikit_learn():
     np.testing.assert_allclose(
         lifts[:-1], QuantileRegressor(quantile=0.9, alpha=0).fit(conditions, values).coef_, atol=0.05
     )
+
+
+def test_a_normal_tail_is_not_moved_by_targets_among_the_strangers():
+    scores, is_target, rng = trials()
+    mixed = np.r_[scores[~is_target], rng.normal(6, size=500)]
+    calibration, strangers = Calibration.train(scores, is_target), rng.normal(size=200_000)
+
+    def rate(groups, **options):
+        fitted = calibration.with_normal_tail(mixed + groups, None, None, groups=groups, **options)
+        return fitted.accepts(strangers + groups.max(), false_accept=0.01).mean()
+
+    assert rate(np.zeros(len(mixed)), are_certain=False) == pytest.approx(0.01, abs=0.003)
+    assert rate(np.zeros(len(mixed)), are_certain=True) < 0.001
+    assert rate(np.arange(len(mixed)) % 10 == 0, are_certain=False) == pytest.approx(0.01, abs=0.004)
+
+
+def test_the_best_of_several_scores_keeps_the_false_accept_rate():
+    scores, is_target, rng = trials()
+    best = Calibration.train(scores, is_target).for_best_of(3)
+    highest = rng.normal(size=(200_000, 3)).max(axis=1)
+    assert best.accepts(highest, false_accept=0.01).mean() == pytest.approx(0.01, rel=0.3)
+    assert best.llr([1.5])[0] == pytest.approx(-np.log(3), abs=0.15)

@@ -52,3 +52,11 @@ def test_a_useless_cohort_is_refused():
         Normalizer("z", OF_MODELS[:2])
     with pytest.raises(SamevoiceError, match="tests' scores"):
         Normalizer("t")(SCORES)
+
+
+def test_the_speakers_own_entries_can_be_left_out():
+    rng = np.random.default_rng(0)
+    scores, of_models, of_tests = rng.normal(size=(4, 3)), rng.normal(size=(30, 3)), rng.normal(size=(4, 30))
+    with_own = Normalizer("as", np.vstack([of_models, np.full((2, 3), 9)]), top=10, left_out=2)
+    expected = Normalizer("as", of_models, top=10)(scores, of_tests)
+    np.testing.assert_allclose(with_own(scores, np.hstack([np.full((4, 2), 9), of_tests])), expected, atol=1e-4)

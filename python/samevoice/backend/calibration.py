@@ -7,9 +7,9 @@ A well-calibrated ratio does not fix the false-accept rate: strangers reach a gi
 than in a good one. So the threshold for a rate moves with the same conditions, by quantile regression.
 """
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from itertools import pairwise
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -25,6 +25,8 @@ _TAIL_TRIALS = 10
 """A false-accept rate is read from the data as long as this many trials lie above its threshold."""
 _MOVING_RATE = 0.01
 """The threshold follows the conditions as the one for this rate does. A rarer one would rest on too few trials."""
+_BULK_SHARE = 0.15
+"""Above the quantile that, with the median, gives the spread of the strangers."""
 _BENDS = (0.3, 0.65)
 """Quantiles of a quality. It has no effect below the first, and a straight one from each on."""
 _MARGIN = 0.25
@@ -50,6 +52,7 @@ class Calibration:
         rates, thresholds: falling false-accept rates, and the threshold that gives each, before it is lifted.
     """
 
+    gives_llrs: ClassVar[bool] = True
     weights: Doubles
     lifts: Doubles
     seconds_range: Doubles
@@ -99,6 +102,43 @@ class Calibration:
             rates,
             np.quantile((ratios - conditions @ lifts)[~labels], 1 - rates),
         )
+
+    def with_normal_tail(
+        self,
+        scores: ArrayLike,
+        seconds: ArrayLike | None,
+        qualities: ArrayLike | None,
+        *,
+        groups: ArrayLike,
+        are_certain: bool,
+    ) -> Self:
+        """Set the thresholds from the bulk of these non-target trials, as if they were normal down to a rate of 1%.
+
+        The highest of them come from a few pairs of people. Unless the labels `are_certain`, some are even targets,
+        and the closest strangers are missing. If they are, no threshold falls below what the trials show. The
+        rates hold within each of the trials' `groups`, such as the sexes, however few of them one has.
+        """
+        from scipy.special import ndtri
+
+        terms, conditions = _terms(*_as_trials(scores, seconds, qualities), self.knots)
+        ratios, rates = terms @ self.weights, np.geomspace(0.999, _MOVING_RATE, 32)
+        reaches = ndtri(rates) / ndtri(_BULK_SHARE)
+        median, upper = (_quantile_regression(conditions, ratios, share) for share in (0.5, _BULK_SHARE))
+        lifts = median + reaches[-1] * (upper - median)
+        levelled = ratios - conditions @ lifts
+        thresholds = [np.quantile(levelled, 1 - rates)] if are_certain else []
+        for own in [levelled, *(levelled[np.asarray(groups) == group] for group in np.unique(groups))]:
+            if len(own) == len(levelled) or len(own) * _BULK_SHARE >= 3 * _TAIL_TRIALS:
+                median, upper = np.quantile(own, [0.5, 1 - _BULK_SHARE])
+                thresholds.append(median + reaches * (upper - median))
+        return replace(self, lifts=lifts, rates=rates, thresholds=np.max(thresholds, axis=0))
+
+    def for_best_of(self, tries: int) -> Self:
+        """For the highest of so many scores, of which at most one is the target's."""
+        shift, rates = np.log(tries), self.rates / tries
+        weights = np.append(self.weights[:-1], self.weights[-1] - shift)
+        bounds = np.array([self.bounds[0], max(self.bounds[1] - shift, 0)])
+        return replace(self, weights=weights, bounds=bounds, thresholds=self._threshold(rates) - shift)
 
     def llr(
         self,

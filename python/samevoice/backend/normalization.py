@@ -10,6 +10,7 @@ as   as s, by the highest cohort scores alone (adaptive S-norm)
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal, NamedTuple, get_args
 
 import numpy as np
@@ -53,6 +54,7 @@ class Normalizer:
         labels: h needs the handsets. With speakers, zt does not normalize a member by their own recordings.
         sexes: each model's sex, or None. A model that has one is normalized by the members of that sex.
         top: how many cohort scores the adaptive norm keeps.
+        left_out: how many of the very highest are passed over, for a cohort that may hold the speaker.
     """
 
     def __init__(
@@ -63,11 +65,13 @@ class Normalizer:
         labels: CohortLabels = CohortLabels(),
         sexes: Sequence[str | None] = (),
         top: int = 200,
+        left_out: int = 0,
     ) -> None:
         if norm not in get_args(Norm):
             raise SamevoiceError(f"the norm must be one of {', '.join(get_args(Norm))}, not {norm!r}")
         require_range("top", top, SMALLEST_COHORT)
-        self._norm, self._top = norm, top if norm == "as" else None
+        require_range("left_out", left_out, 0)
+        self._norm, self._spread = norm, partial(_spread, top=top if norm == "as" else None, left_out=left_out)
         self._cohort_sexes = np.array(labels.sexes, np.str_)
         self._sexes = np.array([sex or "" for sex in sexes] if labels.sexes else [], np.str_)
         self._by_handset: dict[str, _Spread] = {}
@@ -128,7 +132,7 @@ class Normalizer:
     def _model_spread(self, scores: Floats, eligible: Flags) -> _Spread:
         mean, deviation = np.empty((2, scores.shape[1]), np.float32)
         for models, members in self._groups(len(scores)):
-            mean[models], deviation[models] = _spread(scores[members & eligible][:, models].T, self._top)
+            mean[models], deviation[models] = self._spread(scores[members & eligible][:, models].T)
         return _Spread(mean, deviation)
 
     def _member_spread(self, scores: Floats, labels: CohortLabels) -> _Spread:
@@ -142,12 +146,14 @@ class Normalizer:
     def _by_test(self, scores: Floats, cohort: Floats) -> Floats:
         result = np.empty_like(scores)
         for models, members in self._groups(cohort.shape[1]):
-            result[:, models] = _spread(cohort[:, members], self._top).apply(scores[:, models].T).T
+            result[:, models] = self._spread(cohort[:, members]).apply(scores[:, models].T).T
         return result
 
 
-def _spread(scores: Floats, top: int | None) -> _Spread:
+def _spread(scores: Floats, top: int | None, left_out: int = 0) -> _Spread:
     """Of each row of (rows, cohort), or of its `top` highest."""
+    if left_out:
+        scores = np.partition(scores, -min(left_out, scores.shape[1]), axis=1)[:, :-left_out]
     if scores.shape[1] < SMALLEST_COHORT:
         raise SamevoiceError(
             f"a score is to be normalized by {scores.shape[1]} cohort recordings; give {SMALLEST_COHORT} or more"

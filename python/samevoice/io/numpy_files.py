@@ -1,15 +1,34 @@
-"""Writing named arrays for `numpy.load`, one at a time."""
+"""Named arrays in NumPy's files, one at a time."""
 
 import os
 import zipfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from samevoice.arrays import Floats
 from samevoice.errors import SamevoiceError
-from samevoice.io.files import atomic_write
+from samevoice.io.files import atomic_write, reading
+
+_LARGEST_CONTENT = 2**32
+
+
+def read_numpy(path: Path) -> Iterator[tuple[str, NDArray[Any]]]:
+    """Yield the arrays of a .npz file, and never unpickle one."""
+    with reading(path), path.open("rb") as file:
+        try:
+            with zipfile.ZipFile(file) as archive:
+                if sum(member.file_size for member in archive.infolist()) > _LARGEST_CONTENT:
+                    raise ValueError(f"they take over {_LARGEST_CONTENT:,} bytes")
+                for member in archive.infolist():
+                    with archive.open(member) as content:
+                        yield member.filename.removesuffix(".npy"), np.lib.format.read_array(content)
+        except Exception as error:  # zipfile, each of its decompressors and NumPy all have their own.
+            cause = " ".join(str(error).split())
+            raise SamevoiceError(f"{path}: cannot read its arrays ({cause:.200}); save them by numpy.savez") from error
 
 
 def write_numpy(path: str | os.PathLike[str], arrays: Iterable[tuple[str, Floats]]) -> None:

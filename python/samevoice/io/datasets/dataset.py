@@ -8,6 +8,7 @@ from typing import Final, Self, overload
 
 from samevoice.errors import SamevoiceError
 from samevoice.io.audio.audio import AUDIO_FILE, AudioFile
+from samevoice.io.datasets import embeddings
 from samevoice.io.datasets.folders import as_id, read_speaker_folders
 from samevoice.io.datasets.kaldi_directory import read_kaldi_directory
 from samevoice.io.datasets.manifests import read_manifest
@@ -16,7 +17,7 @@ from samevoice.io.files import reading
 
 __all__ = ["Dataset", "DatasetSource", "Utterance", "as_dataset"]
 
-_LISTINGS = ("wav.scp", "feats.scp", "supervisions.jsonl.gz", "supervisions.jsonl")
+_LISTINGS = ("wav.scp", "feats.scp", "supervisions.jsonl.gz", "supervisions.jsonl", *embeddings.LISTINGS)
 
 
 class Dataset(Sequence[Utterance]):
@@ -38,10 +39,11 @@ class Dataset(Sequence[Utterance]):
 
     @classmethod
     def read(cls, path: str | os.PathLike[str], *, allow_commands: bool = False) -> Self:
-        """Read a folder of speaker folders, a Kaldi data directory or its .scp file, a manifest, or one audio file.
+        """Read a folder of speaker folders, a Kaldi data directory or its .scp file, a manifest, one audio file, or
+        embeddings in a .ark, .scp or .npz file.
 
-        Decodes no audio and runs nothing. With `allow_commands`, a .scp entry that ends in a pipe sign
-        is run by the shell when its utterance is used.
+        Decodes no audio. With `allow_commands`, a .scp entry that ends in a pipe sign is run by the shell when its
+        utterance is used or, for an embedding, at once.
         """
         with reading(path := Path(path)):
             if not path.exists():
@@ -49,9 +51,14 @@ class Dataset(Sequence[Utterance]):
             if not path.is_dir() and AUDIO_FILE.fullmatch(path.name):
                 return cls([Utterance(as_id(path.stem), as_id(path.stem), AudioFile(path.absolute()))], str(path))
             listing = next(filter(Path.exists, map(path.joinpath, _LISTINGS)), None) if path.is_dir() else path
-            if listing and listing.suffix != ".scp":
+            if not listing:
+                utterances = read_speaker_folders(path)
+            elif embeddings.holds_embeddings(listing):
+                utterances = embeddings.read_embeddings(listing, allow_commands)
+            elif listing.suffix == ".scp":
+                utterances = read_kaldi_directory(listing, allow_commands)
+            else:
                 return cls(read_manifest(listing, allow_commands), str(path))
-            utterances = read_kaldi_directory(listing, allow_commands) if listing else read_speaker_folders(path)
             trials = (listing.parent if listing else path) / "trials"
             return cls(utterances, str(path), trials if trials.is_file() else None)
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from samevoice.errors import SamevoiceError
 from samevoice.io.audio.audio import Recording
 from samevoice.io.datasets.utterance import Sex, Utterance
-from samevoice.io.kaldi.archives import StoredFeatures
+from samevoice.io.kaldi.archives import StoredEmbedding, StoredFeatures
 from samevoice.io.kaldi.scp import Command, CommandAudio, ScriptFile, ScriptRow, TableRow, read_script, read_table
 from samevoice.io.lists.table import line_error, to_number
 
@@ -35,7 +35,13 @@ def read_kaldi_directory(listing: Path, allow_commands: bool) -> list[Utterance]
             sources = {key: _segment(row, recordings, listing) for key, row in rows.items()}
     if not sources:
         raise SamevoiceError(f"{listing}: lists no utterances; check that it is the right file")
-    speakers = _speakers(listing, sources)
+    return labelled(directory, sources, _speakers(listing, sources))
+
+
+def labelled(
+    directory: Path, sources: Mapping[str, Recording | StoredFeatures | StoredEmbedding], speakers: Mapping[str, str]
+) -> list[Utterance]:
+    """With the labels of whichever optional tables the directory has."""
     sexes = read_sexes(directory / "spk2gender")
     handsets = read_labels(directory / "utt2handset")
     sessions = read_labels(directory / "utt2session") or read_labels(directory / "utt2chapter")

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Literal, cast
 from samevoice.io.audio.audio import AudioSource, Recording, as_recording
 
 if TYPE_CHECKING:
-    from samevoice.io.kaldi.archives import StoredFeatures
+    from samevoice.io.kaldi.archives import StoredEmbedding, StoredFeatures
 
 Sex = Literal["f", "m"]
 
@@ -17,7 +17,7 @@ class Utterance:
 
     id: str
     speaker: str
-    audio: "Recording | StoredFeatures"
+    audio: "Recording | StoredFeatures | StoredEmbedding"
     sex: Sex | None = None
     handset: str | None = None
     session: str | None = None

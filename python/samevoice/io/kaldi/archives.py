@@ -1,4 +1,4 @@
-"""Kaldi's archives of matrices and vectors, and features that are kept in them."""
+"""Kaldi's archives of matrices and vectors, and features or embeddings that are kept in them."""
 
 import io
 import os
@@ -19,6 +19,7 @@ from samevoice.io.kaldi.scp import Command, ScriptRow, read_script
 
 _RANGE = re.compile(r"(?:(\d{1,10}):(\d{1,10})|:)(?:,(?:(\d{1,10}):(\d{1,10})|:))?")
 _ROWS_PAST_THE_END = 3  # as Kaldi allows, since ranges are computed from rounded times
+_LARGEST_VALUE = 1e9
 _Items = Iterable[tuple[str, ArrayLike]] | Mapping[str, ArrayLike]
 
 
@@ -57,6 +58,27 @@ class StoredFeatures:
         rows = [row for row in (self.features, self.speech) if row]
         files = [None if isinstance(row.source, Command) else file_identity(row.source) for row in rows]
         return repr([files, [(row.offset, row.range) for row in rows]]) if all(files) else None
+
+
+@dataclass(frozen=True, eq=False)
+class StoredEmbedding:
+    """An utterance of which there is only a vector, from another toolkit."""
+
+    name: str
+    vector: ArrayLike
+
+    def check(self) -> None:
+        self.read()
+
+    def read(self) -> Floats:
+        """-> (dims,)"""
+        vector = as_finite(self.vector, np.float32, (None,), f"{self.name}: the embedding")
+        if not 0 < abs(vector).max(initial=0) <= _LARGEST_VALUE:
+            raise SamevoiceError(f"{self.name}: is all zeros, or absurdly large; compute the embedding again")
+        return vector
+
+    def identity(self) -> str:
+        return self.name
 
 
 def read_archive(path: str | os.PathLike[str], *, allow_commands: bool = False) -> Iterator[tuple[str, Array]]:

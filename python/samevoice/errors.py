@@ -17,6 +17,10 @@ class MachineError(SamevoiceError):
     """The machine failed, as with a full disk. No recording is to blame, so leaving one out is no cure."""
 
 
+class OutsideFileError(SamevoiceError):
+    """A saved system is sound, but a file that it names cannot be used."""
+
+
 class SamevoiceWarning(UserWarning):
     """The job went on, but the user should know how."""
 

@@ -21,9 +21,9 @@ Options = dict[str, Any]
 Command = Callable[..., Any]
 Decorator = Callable[[Command], Command]
 
-DATA_HELP = "A data set is a folder of speaker folders, a Kaldi data directory or a CSV file."
+DATA_HELP = "A data set is a folder of speaker folders, a Kaldi data directory, a CSV file, or a file of embeddings."
 DEFAULT_SYSTEM = "general-2"
-SYSTEM_HELP = "SYSTEM is a saved system, or a bundled one such as general-2."
+SYSTEM_HELP = "SYSTEM is a saved system, a bundled one such as general-2, or a published network's .onnx file."
 
 
 def together(*decorators: Decorator) -> Decorator:
@@ -56,7 +56,7 @@ listening_options = together(
     click.option(
         "--system",
         metavar="SYSTEM",
-        help="A saved system, or a bundled one. By default general-2, or the bundled system that made the voiceprint.",
+        help="A saved system, a bundled one or a .onnx file. By default the bundled one that suits the voiceprint.",
     ),
     _part_option("--channel", "N|all", "The channel to use, from 0. Give it once for all files, or once for each."),
     excerpt_options,
@@ -65,7 +65,7 @@ listening_options = together(
 method_options = together(
     click.option("--norm", metavar="none|z|h|t|zt|s|as", help="Score normalization. By default the recipe's."),
     click.option("--transform", metavar="none|NAME|auto", help="An fMLLR transform for the test speech."),
-    click.option("--backend", metavar="cosine|plda", help="How i-vectors are compared."),
+    click.option("--backend", metavar="cosine|plda", help="How embeddings are compared."),
 )
 decision_options = together(
     click.option("--false-accept", type=float, help="The share of strangers that may be accepted; 0.01 by default."),
@@ -81,13 +81,13 @@ job_options = together(
     click.option("--scheduler", metavar="ADDRESS", help="Run on the Dask cluster at this address."),
     click.option("--allow-commands", is_flag=True, help="Run the commands in .scp files."),
 )
-trial_parameters = together(
-    click.argument("system"),
-    click.argument("enroll", type=Path),
-    click.argument("test", type=Path),
+trial_options = together(
     click.option("--trials", type=Path, help="The pairs to score. By default TEST/trials, or else all pairs."),
     two_speaker_option,
     method_options,
+)
+trial_parameters = together(
+    click.argument("system"), click.argument("enroll", type=Path), click.argument("test", type=Path), trial_options
 )
 
 

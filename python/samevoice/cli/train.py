@@ -15,7 +15,7 @@ from samevoice.cli.options import (
     output_option,
     parse_settings,
     settings_option,
-    trial_parameters,
+    trial_options,
 )
 from samevoice.cli.output import check_output, say
 
@@ -28,7 +28,7 @@ _system_output = output_option("The system to write, such as my.system.")
     "--recipe",
     required=True,
     metavar="NAME|FILE",
-    help="telephone, wideband, telephone-gmm, wideband-gmm, wideband-ivector, or a TOML file.",
+    help="telephone, wideband, telephone-gmm, wideband-gmm, wideband-ivector, embeddings, or a TOML file.",
 )
 @_system_output
 @click.option("--cohort", type=Path, help="A data set of other speakers, for score normalization.")
@@ -106,16 +106,23 @@ def adapt(
 
 @click.command(epilog=f"{SYSTEM_HELP} {DATA_HELP}")
 @_system_output
-@trial_parameters
+@click.argument("system")
+@click.argument("data", type=Path)
+@click.argument("test", type=Path, required=False)
+@trial_options
 @job_options
-def calibrate(system: str, enroll: Path, test: Path, output: Path, trials: Path | None, **options: Any) -> None:
-    """Learn likelihood ratios and decisions from trials.
+def calibrate(system: str, data: Path, test: Path | None, output: Path, trials: Path | None, **options: Any) -> None:
+    """Learn likelihood ratios and decisions from audio like that the system will meet.
 
-    ENROLL and TEST are data sets of speakers that the system has not heard, recorded on different occasions.
+    DATA is a data set, or a folder of unlabelled recordings in which some people recur. With TEST, DATA holds the
+    enrollments, and the trials are those between the two.
     """
+    from samevoice.pipeline.training.calibrate import NOTE
+
     check_output(output, "system", updates=system)
     loaded = sv.load(system)
     with long_job(options) as job:
-        calibrated = loaded.calibrate(enroll, test, trials, **job)
+        calibrated = loaded.calibrate(data, test, trials, **job)
     calibrated.save(output)
+    say(*(note.removeprefix(NOTE) for note in calibrated.describe()["notes"] if note.startswith(NOTE)))
     say(f"Saved {output}, which now gives likelihood ratios and decisions.")

@@ -27,13 +27,20 @@ _WIDEBAND_RATE = 16000
 
 
 def load(source: str | os.PathLike[str]) -> System:
-    """Open a bundled system by its name, or a saved one by its path."""
+    """Open a bundled system by its name, a saved one by its path, or a published network.
+
+    That is a .onnx file, "hf://owner/repository/file.onnx", or a .toml recipe that names one.
+    """
     if source in BUNDLED:
         return _bundled(source)
+    if (name := os.fspath(source)).startswith("hf://") or name.lower().endswith((".onnx", ".toml")):
+        from samevoice.pipeline.model.published import load_published
+
+        return System(load_published(name))
     if not Path(source).exists():
         cause = "is a recipe, which needs training" if source in recipe_names() else "no such file"
         raise SamevoiceError(f"{source}: {cause}; name a saved system, or one of {', '.join(BUNDLED)}")
-    return System(load_system(source, os.fspath(source)))
+    return System(load_system(source, name))
 
 
 def compare(

@@ -29,7 +29,9 @@ def describe(thing: str | None) -> dict[str, Any]:
     suffix = path.suffix.lower()
     if thing in recipe_names() or suffix == ".toml":
         return Recipe.load(thing).table()
-    if thing not in BUNDLED and (path.is_dir() or suffix in (".csv", ".tsv", ".scp", ".json", ".jsonl", ".gz")):
+    if thing not in BUNDLED and (
+        path.is_dir() or suffix in (".csv", ".tsv", ".scp", ".json", ".jsonl", ".gz", ".ark", ".npz")
+    ):
         return _data_set(Dataset.read(path))
     if AUDIO_FILE.fullmatch(path.name):
         audio = AudioFile(path)

@@ -18,9 +18,9 @@ from samevoice.io.files import atomic_write
 from samevoice.pipeline import cancellation
 
 if TYPE_CHECKING:
-    from samevoice.io.kaldi.archives import StoredFeatures
+    from samevoice.io.kaldi.archives import StoredEmbedding, StoredFeatures
 
-Sound: TypeAlias = "Recording | StoredFeatures"
+Sound: TypeAlias = "Recording | StoredFeatures | StoredEmbedding"
 Outcome = TypeVar("Outcome")
 
 _CACHE_VERSION = 2
@@ -96,6 +96,11 @@ class SpeechReader:
 
     def _stored(self, frames: Floats) -> Iterator[Speech]:
         """Features from an archive are taken as finished: compensated, with deltas, and speech alone."""
+        if (size := self._front_ends.first.embedding_dims) or frames.ndim == 1:
+            if frames.shape != (size,):
+                wanted = f"embeddings of {size} dimensions" if size else "audio; train with the recipe embeddings"
+                raise SamevoiceError(f"{self.name}: has the shape {frames.shape}, but the system takes {wanted}")
+            frames = frames[None]
         if frames.shape[1] != self._front_ends.dims:
             raise SamevoiceError(
                 f"{self.name}: has {frames.shape[1]} dimensions, but the front end gives {self._front_ends.dims}; "
@@ -148,6 +153,8 @@ def each_with_speech(read: Callable[[SpeechReader], Outcome], readers: Sequence[
 
 def require_rate(name: str, rate: int, front_end: FrontEnd) -> None:
     """Refuse audio that lacks part of the band that the front end needs."""
+    if front_end.embedding_dims:
+        raise SamevoiceError(f"{name}: is audio, but the system takes embeddings; give those to score or calibrate")
     if rate < min(2 * front_end.high_hz, _TELEPHONE_RATE if front_end.any_band else np.inf):
         needed = _TELEPHONE_RATE if front_end.any_band else front_end.sample_rate
         cure = "use the system general-2, or a telephone recipe" if rate >= _TELEPHONE_RATE else "record it again"

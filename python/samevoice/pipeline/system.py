@@ -199,20 +199,30 @@ class System:
     def calibrate(
         self,
         enrollments: "DatasetSource",
-        tests: "DatasetSource",
+        tests: "DatasetSource | None" = None,
         trials: "TrialsSource | None" = None,
         *,
         two_speaker: bool = False,
         **options: Unpack[BatchOptions],
     ) -> Self:
-        """Return the system with likelihood ratios and decisions, learned from trials like those it will meet."""
+        """Return the system with likelihood ratios and decisions, learned from audio like that it will meet.
+
+        From one data set, with speaker labels or without, it makes its own trials; `describe()["notes"]` then says what
+        it used and the error rates. From enrollments and tests, it takes the trials as `score` does.
+        """
         from samevoice.pipeline.batch.plan import plan
         from samevoice.pipeline.jobs.job import Job
-        from samevoice.pipeline.training.calibrate import calibrate
+        from samevoice.pipeline.training.calibrate import calibrate, without_self_normalization
+        from samevoice.pipeline.training.self_calibrate import self_calibrate
 
-        scoring = self._model.scoring_options(options, two_speaker)
+        if tests is None and (trials is not None or two_speaker):
+            raise SamevoiceError("calibrating on a trial list, or on two speakers, needs both enrollments and tests")
         with Job(job_options(options)) as job:
-            return type(self)(calibrate(self._model, scoring, plan(job, enrollments, tests, trials), job))
+            if tests is None:
+                return type(self)(self_calibrate(self._model, options, job.dataset(enrollments), job))
+            model = without_self_normalization(self._model)
+            scoring = model.scoring_options(options, two_speaker)
+            return type(self)(calibrate(model, scoring, plan(job, enrollments, tests, trials), job))
 
     def adapt(
         self,

@@ -64,7 +64,7 @@ def _features(shard: _Shard) -> list[tuple[str, Floats]]:
 
 
 def _statistics(scorer: EmbeddingScorer, columns: slice, frames: Floats) -> Floats:
-    return scorer.statistics(frames[:, columns], len(frames))
+    return scorer.accumulate(frames[:, columns], len(frames), [])
 
 
 def _embeddings(scorer: EmbeddingScorer, shard: _Shard) -> list[tuple[str, Floats]]:

@@ -25,12 +25,15 @@ class CohortSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_f
     """The most recordings that are kept, spread evenly over those given."""
     nearest: int = 100
     """How many of the highest cohort scores adaptive S-norm uses."""
+    left_out: int = 0
+    """Of the very highest, before those. They may be the speaker's own."""
     same_sex: bool = False
     """Normalize a speaker by the members of their own sex."""
 
     def __post_init__(self) -> None:
         require_range("size", self.size, SMALLEST_COHORT, 100_000)
         require_range("nearest", self.nearest, SMALLEST_COHORT)
+        require_range("left_out", self.left_out, 0)
 
 
 class AugmentSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -100,7 +103,7 @@ class Recipe(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
         if isinstance(source, Recipe):
             table, name = source.table(), source.name
         else:
-            table, name = _read(source), os.fspath(source)
+            table, name = read_recipe(source), os.fspath(source)
         recipe = cls.from_table(table, name)
         if not settings:
             return recipe
@@ -132,7 +135,7 @@ def recipe_names() -> list[str]:
     return sorted(path.stem for path in _FOLDER.glob("*.toml"))
 
 
-def _read(source: str | os.PathLike[str]) -> dict[str, Any]:
+def read_recipe(source: str | os.PathLike[str]) -> dict[str, Any]:
     path = _FOLDER / f"{source}.toml" if source in recipe_names() else Path(source)
     if not path.exists():
         raise SamevoiceError(f"{source}: is no recipe or file; choose from {', '.join(recipe_names())}")
@@ -150,7 +153,7 @@ def _read(source: str | os.PathLike[str]) -> dict[str, Any]:
         return table
     if base not in recipe_names():
         raise SamevoiceError(f"{path}: the base {base!r} is no recipe; choose from {', '.join(recipe_names())}")
-    return _merged(_read(base), table)
+    return _merged(read_recipe(base), table)
 
 
 def _merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:

@@ -12,7 +12,7 @@ import numpy as np
 
 from samevoice.arrays import Arrays, as_array, as_finite, under
 from samevoice.backend import Calibration, CohortLabels
-from samevoice.errors import SamevoiceError
+from samevoice.errors import OutsideFileError, SamevoiceError
 from samevoice.fmllr import Transform
 from samevoice.gmm import Gmm
 from samevoice.io.container import read_container, write_container
@@ -44,7 +44,7 @@ def load_system(path: str | os.PathLike[str], name: str) -> SystemModel:
         table = header.recipe | {"branches": {key: header.recipe["branches"][key] for key, _ in header.branches}}
         recipe, branches = Recipe.from_table(table, "its recipe"), []
         for index, settings in enumerate(recipe.branches.values()):
-            scorer = SCORERS[type(settings)].from_arrays(settings, under(f"branches/{index}", arrays))
+            scorer = SCORERS[type(settings)].from_arrays(settings.beside(path), under(f"branches/{index}", arrays))
             cohort = _cohort(under(f"cohorts/{index}", arrays), header.cohort, scorer) if header.cohort else None
             branches.append(Branch(recipe.front_end_of(settings), header.branches[index][1], scorer, cohort))
 
@@ -92,6 +92,8 @@ def contents_of(path: str | os.PathLike[str], arrays: Arrays) -> Iterator[None]:
             ):
                 raise SamevoiceError(f"{name} holds a number so large that scoring would overflow")
         yield
+    except OutsideFileError as error:
+        raise OutsideFileError(f"{path}: {error}") from error
     except (msgspec.ValidationError, KeyError, TypeError, ValueError) as error:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else error
         raise SamevoiceError(f"{path}: is damaged ({cause}); copy or make it again") from error

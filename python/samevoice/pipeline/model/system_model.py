@@ -97,7 +97,7 @@ class SystemModel:
     speakers: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     """Whose speech went in, by role, so that a test on them can be pointed out."""
     notes: tuple[str, ...] = ()
-    """What training left out for want of data."""
+    """What training left out for want of data, and what a calibration on one data set found."""
     advice: str = ""
     """Follows the reason of every result."""
 
@@ -147,6 +147,9 @@ class SystemModel:
         labels = cohort.labels if cohort else None
         return Header(self.recipe.table(), self.fingerprint, branches, labels, *names, self.notes, self.advice), arrays
 
+    def calibration_for(self, key: CalibrationKey) -> Calibration | None:
+        return self.calibrations.get(key) or self.branches[0].scorer.own_thresholds(key.backend)
+
     def knowing(self, role: str, speakers: Iterable[str]) -> Self:
         names = tuple(sorted({*self.speakers.get(role, ()), *speakers}))
         return replace(self, speakers={**self.speakers, role: names})
@@ -171,7 +174,7 @@ class SystemModel:
     def _backend(self, backend: str | None) -> str | None:
         choices = {choice for branch in self.branches for choice in branch.scorer.backends}
         if backend is not None and backend not in choices:
-            cure = f"choose {' or '.join(sorted(choices))}" if choices else "only i-vector systems have that option"
+            cure = f"choose {' or '.join(sorted(choices))}" if choices else "it has just one way to score"
             raise SamevoiceError(f"{self.name}: has no back end {backend!r}; {cure}")
         return None if all(branch.scorer.is_default(backend) for branch in self.branches) else backend
 
@@ -180,6 +183,11 @@ class SystemModel:
             known = ", ".join(["none", "auto", *self.transforms])
             raise SamevoiceError(f"{self.name}: has no transform {name!r}; choose from {known}, or run adapt")
         return name or self.recipe.transform
+
+
+def no_background(dims: int) -> tuple[Gmm, Transform]:
+    """What stands in for the background and its reference in a system that takes no transforms."""
+    return Gmm([1], np.zeros((1, dims)), np.ones((1, dims))), Transform.identity(dims)
 
 
 def hash_of(settings: object, arrays: Arrays) -> str:

@@ -1,5 +1,6 @@
 """What a scorer does. Normalization, two-speaker detection, tracking, streams and files need nothing more."""
 
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
@@ -9,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from samevoice.arrays import Arrays, Floats
-from samevoice.backend import CohortLabels
+from samevoice.backend import Calibration, CohortLabels
 from samevoice.errors import require_range
 from samevoice.features import FrontEnd
 
@@ -28,6 +29,10 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
 
     def __post_init__(self) -> None:
         require_range("weight", self.weight, 1e-6, 1e6)
+
+    def beside(self, system: str | os.PathLike[str]) -> Self:
+        """With any file that they name, and that has gone, sought in the folder of the saved system."""
+        return self
 
     def training_bytes(self, dims: int, frames: float, recordings: int) -> tuple[float, float]:
         """Roughly the memory and the scratch disk that training this branch takes, beyond the features."""
@@ -84,6 +89,8 @@ class Scorer(ABC):
 
     backends: ClassVar[tuple[str, ...]] = ()
     """The values that the option `backend` can take, if it applies."""
+    takes_transforms = True
+    """False if it was trained elsewhere, so that the system has no model of normal speech to adapt to."""
     window_frames = 20
     """The finest window that is worth a row."""
     ubm: "Gmm | None" = None
@@ -133,6 +140,10 @@ class Scorer(ABC):
     def score(self, rows: Floats, models: Sequence[Any]) -> tuple[Floats, Floats | None]:
         """-> (tests, all the models' speakers) scores, and any (tests, enrolled speakers, qualities) measures that
         tell a calibration how far to trust them."""
+
+    def own_thresholds(self, backend: str | None) -> Calibration | None:
+        """What decides until the system is calibrated, if the scores are on a scale that allows it."""
+        return None
 
     def is_default(self, backend: str | None) -> bool:
         """Whether naming this back end changes nothing."""

@@ -1,19 +1,17 @@
 """I-vectors, scored by their cosine or by PLDA."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import partial
-from typing import Self, cast
+from typing import Self
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from samevoice import gmm, ivector
 from samevoice.arrays import Arrays, Floats, under, with_prefix
-from samevoice.backend import Backend, Method, ModelBank
+from samevoice.backend import Backend, Method
 from samevoice.errors import naming, require_range
-from samevoice.pipeline.scorers.embedding import Embeddings, EmbeddingScorer, VectorModels
-from samevoice.pipeline.scorers.interface import Cohort, Enrollment, TrainingData
+from samevoice.pipeline.scorers.backend import BackendScorer
+from samevoice.pipeline.scorers.embedding import Embeddings
+from samevoice.pipeline.scorers.interface import TrainingData
 from samevoice.pipeline.scorers.ubm import UbmSettings, train_ubm
 
 
@@ -41,14 +39,11 @@ class IvectorSettings(UbmSettings, frozen=True, kw_only=True, tag="ivector"):
         return memory + 5 * statistics, disk + 4 * self.num_components * (dims + 1) * recordings
 
 
-class IvectorScorer(EmbeddingScorer):
-    backends = ("cosine", "plda")
-
+class IvectorScorer(BackendScorer):
     def __init__(self, settings: IvectorSettings, extractor: ivector.Extractor, backend: Backend) -> None:
-        self._extractor, self._backend, self.ubm = extractor, backend, extractor.ubm
-        self.width, self.cohort_width = extractor.ubm.num_components * (1 + extractor.ubm.dims), extractor.rank
-        self.enrollment_shapes = {"vector": (extractor.rank,), "count": ()}
-        self._method = settings.backend if backend.plda else "cosine"
+        super().__init__(backend, settings.backend)
+        self._extractor, self.ubm = extractor, extractor.ubm
+        self.width = extractor.ubm.num_components * (1 + extractor.ubm.dims)
 
     @classmethod
     def train(cls, settings: IvectorSettings, data: TrainingData) -> Self:
@@ -75,9 +70,6 @@ class IvectorScorer(EmbeddingScorer):
         extractor = ivector.Extractor.from_arrays(under("extractor", arrays))
         return cls(settings, extractor, Backend.from_arrays(under("backend", arrays)))
 
-    def arrays(self) -> Arrays:
-        return self.enrollment_arrays() | with_prefix("backend", self._backend.arrays())
-
     def enrollment_arrays(self) -> Arrays:
         return with_prefix("extractor", self._extractor.arrays())
 
@@ -95,38 +87,3 @@ class IvectorScorer(EmbeddingScorer):
 
     def embed(self, recordings: list[Floats]) -> Floats:
         return self._extractor.extract(recordings)
-
-    def enroll(self, frames: Floats) -> Arrays:
-        """PLDA takes the mean of the recordings' i-vectors, and their number."""
-        return {"vector": self.embed([frames])[0], "count": np.ones((), np.float32)}
-
-    def is_default(self, backend: str | None) -> bool:
-        return backend in (None, self._method)
-
-    def models(self, enrollments: Sequence[Enrollment], backend: str | None) -> VectorModels:
-        sums, counts = (np.array([each.statistics[name] for each in enrollments]) for name in ("vector", "count"))
-        require_range("a voiceprint's count of recordings", counts.min(), 1)
-        return self._prepare(sums / counts[:, None], counts, backend, [enrollment.sex for enrollment in enrollments])
-
-    def cohort_models(self, cohort: Cohort, backend: str | None) -> VectorModels:
-        return self._prepare(cohort.rows, np.ones(len(cohort.rows)), backend, ())
-
-    def _prepare(
-        self, means: Floats, counts: ArrayLike, backend: str | None, sexes: Sequence[str | None]
-    ) -> VectorModels:
-        method = cast(Method, backend or self._method)
-        bank = self._backend.prepare(self._backend.project(means), method=method, counts=counts)
-        return _BackendModels(self._backend, bank, sexes)
-
-
-@dataclass(eq=False)
-class _BackendModels(VectorModels):
-    backend: Backend
-    bank: ModelBank
-    sexes: Sequence[str | None]
-
-    def score(self, tests: Embeddings) -> Floats:
-        return self.bank.score(self.backend.project(tests.vectors)).T
-
-    def score_cohort(self, cohort: Cohort, members: Callable[[], VectorModels]) -> Floats:
-        return self.score(Embeddings(cohort.rows))

@@ -98,7 +98,7 @@ class Candidates:
     """Built once, and used for any number of tests. It does not keep the voiceprints."""
 
     def __init__(self, model: SystemModel, voiceprints: Sequence[Voiceprint], key: CalibrationKey) -> None:
-        self.model, self.key, self.calibration = model, key, model.calibrations.get(key)
+        self.model, self.key, self.calibration = model, key, model.calibration_for(key)
         by_branch = list(zip(*(voiceprint.entries_for(model) for voiceprint in voiceprints), strict=True))
         self._seconds = np.array([entry.quality.speech_seconds for entry in by_branch[0]], np.float32)
         self._flaws = np.array([flaws_of(entry.quality, is_enrollment=True) for entry in by_branch[0]], np.int32)
@@ -172,5 +172,12 @@ class Candidates:
             cohort_scores = np.hstack([each.score_cohort(cohort, members) for each in models[: 1 + (norm == "zt")]])
         labels = labels if settings.same_sex else dataclasses.replace(labels, sexes=())
         with naming(self.model.name):
-            normalize = Normalizer(norm, cohort_scores, labels=labels, sexes=models[0].sexes, top=settings.nearest)
+            normalize = Normalizer(
+                norm,
+                cohort_scores,
+                labels=labels,
+                sexes=models[0].sexes,
+                top=settings.nearest,
+                left_out=settings.left_out,
+            )
         return _Prepared(branch, self.model.front_ends.columns(branch.front_end), models, normalize)

@@ -15,7 +15,7 @@ from samevoice.pipeline.scoring.candidates import Candidates, Flaw, TrialScores
 from samevoice.pipeline.scoring.recording import Match
 
 DEFAULT_FALSE_ACCEPT = 0.01
-_LEAST_SPEECH_SECONDS = (1.0, 1.5)
+LEAST_SPEECH_SECONDS = (1.0, 1.5)
 """A decision needs as much as the shortest trial of its calibration had, within these bounds."""
 
 ReasonCode = Literal[
@@ -72,7 +72,7 @@ class Result:
 
 def least_speech(calibration: Calibration | None) -> Doubles:
     """In seconds, for the enrollment and for the test."""
-    return (calibration.seconds_range[0] if calibration else np.full(2, np.inf)).clip(*_LEAST_SPEECH_SECONDS)
+    return (calibration.seconds_range[0] if calibration else np.full(2, np.inf)).clip(*LEAST_SPEECH_SECONDS)
 
 
 def assess(calibration: Calibration | None, scores: TrialScores) -> tuple[Doubles | None, Indices]:
@@ -83,14 +83,14 @@ def assess(calibration: Calibration | None, scores: TrialScores) -> tuple[Double
     doubts = _faults(scores, least_speech(calibration))[: None if calibration else 2]
     doubts += [~calibration.is_familiar(scores.qualities)] if calibration else []
     reasons = np.where(np.any(doubts, axis=0), np.argmax(doubts, axis=0), TRUSTED).astype(np.int32)
-    return np.where(
-        reasons == TRUSTED, calibration.llr(*scores.calibration_inputs), 0
-    ) if calibration else None, reasons
+    if not (calibration and calibration.gives_llrs):
+        return None, reasons
+    return np.where(reasons == TRUSTED, calibration.llr(*scores.calibration_inputs), 0), reasons
 
 
 def is_fit_to_calibrate(scores: TrialScores) -> Flags:
     """(trials,): whether a calibration that learned from them could trust them."""
-    return np.asarray(~np.any(_faults(scores, _LEAST_SPEECH_SECONDS[0]), axis=0))
+    return np.asarray(~np.any(_faults(scores, LEAST_SPEECH_SECONDS[0]), axis=0))
 
 
 def _faults(scores: TrialScores, least_seconds: Doubles | float) -> list[Flags]:
@@ -110,6 +110,14 @@ class Decisions(NamedTuple):
     @property
     def accepted(self) -> Flags:
         return np.asarray((self.abstain_reasons == TRUSTED) & (False if self.passes is None else self.passes))
+
+
+def _evidence(candidates: Candidates, scores: TrialScores, decisions: Decisions, trial: int) -> float:
+    """The LLR or, where thresholds come without one, what stands in for it."""
+    if decisions.llrs is not None:
+        return float(decisions.llrs[trial])
+    assert candidates.calibration
+    return float(candidates.calibration.llr(*scores.pick([trial]).calibration_inputs, bounded=False)[0])
 
 
 class DecisionRule:
@@ -142,7 +150,7 @@ class DecisionRule:
             passes = scores.scores >= self.threshold
         elif llrs is not None and self._costs:
             passes = llrs >= self._costs.threshold + np.log(tries)
-        elif calibration:
+        elif calibration and not self._costs:
             passes = calibration.accepts(*scores.calibration_inputs, false_accept=self._false_accept / tries)
         return Decisions(llrs, reasons, passes)
 
@@ -170,7 +178,7 @@ class DecisionRule:
             return None, code, text.format(seconds=seconds, least=least_speech(candidates.calibration))
         if decisions.passes[trial]:
             return True, "same", f"over {self._level}"
-        if self.threshold is None and decisions.llrs is not None and decisions.llrs[trial] >= 0:
+        if self.threshold is None and _evidence(candidates, scores, decisions, trial) >= 0:
             return None, "inconclusive", f"the evidence leans to one speaker, but is under {self._level}"
         return False, "different", f"under {self._level}"
 

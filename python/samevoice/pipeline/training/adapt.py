@@ -24,7 +24,7 @@ def adapt(
     model: SystemModel, name: str, data: DatasetSource, reference: DatasetSource | None, kind: fmllr.Kind, job: Job
 ) -> SystemModel:
     """Learn the transform that makes `data` look like `reference`."""
-    _require_name(name)
+    _require_possible(model, name)
     front_end, mixture, reference_transform = FrontEnds([model.front_end]), model.background, None
     speech = FeatureStore.extract(job.dataset(data), front_end, job)
     if reference is not None:
@@ -59,7 +59,7 @@ def by_likelihood(
 
 
 def with_transform(model: SystemModel, name: str, selectable: SelectableTransform) -> SystemModel:
-    _require_name(name)
+    _require_possible(model, name)
     if (dims := selectable.transform.dims) != model.front_end.dims:
         raise SamevoiceError(
             f"{model.name}: has features of {model.front_end.dims} dimensions, but the transform has {dims}"
@@ -67,6 +67,8 @@ def with_transform(model: SystemModel, name: str, selectable: SelectableTransfor
     return dataclasses.replace(model, transforms={**model.transforms, name: selectable})
 
 
-def _require_name(name: str) -> None:
+def _require_possible(model: SystemModel, name: str) -> None:
+    if not model.branches[0].scorer.takes_transforms:
+        raise SamevoiceError(f"{model.name}: takes no transforms, as its embeddings come from elsewhere; calibrate it")
     if name in ("", "none", "auto"):
         raise SamevoiceError(f"a transform cannot be named {name!r}; choose a name such as 'slow'")

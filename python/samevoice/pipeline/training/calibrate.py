@@ -1,7 +1,9 @@
 """Adds a calibration to a trained system. Its voiceprints stay valid."""
 
 import dataclasses
+from collections.abc import Iterable, Mapping
 
+import msgspec
 import numpy as np
 
 from samevoice.arrays import Flags
@@ -10,11 +12,14 @@ from samevoice.errors import naming, warn
 from samevoice.pipeline.batch import score as batch
 from samevoice.pipeline.batch.plan import Plan
 from samevoice.pipeline.jobs.job import Job
-from samevoice.pipeline.model.system_model import ScoringOptions, SystemModel
+from samevoice.pipeline.model.system_model import CalibrationKey, ScoringOptions, SystemModel
+from samevoice.pipeline.scorers.onnx import OnnxScorer
 from samevoice.pipeline.scoring.candidates import TrialScores
 from samevoice.pipeline.scoring.decision import is_fit_to_calibrate
 
 _ROLE = "calibration"
+NOTE = "calibration: "
+"""Starts the notes, and the names in the cohort, that a calibration added."""
 
 
 def calibrate(model: SystemModel, options: ScoringOptions, work: Plan, job: Job) -> SystemModel:
@@ -29,10 +34,25 @@ def calibrate(model: SystemModel, options: ScoringOptions, work: Plan, job: Job)
         warn(f"{unfit.sum():,} trials are left out, as their speech is too short or too flawed to be decided on")
     with naming(work.trials.name):
         calibration = fit(scores.pick(~easy), is_target[~easy])
+    return with_calibrations(model, {options.key: calibration}, work.speakers())
+
+
+def with_calibrations(
+    model: SystemModel, added: Mapping[CalibrationKey, Calibration], speakers: Iterable[str], report: Iterable[str] = ()
+) -> SystemModel:
     # Those that came with the package were fitted to other audio, and would contradict the user's own.
     kept = model.calibrations if _ROLE in model.speakers else {}
-    model = model.knowing(_ROLE, work.speakers())
-    return dataclasses.replace(model, calibrations={**kept, options.key: calibration}, advice="")
+    notes = (*(note for note in model.notes if not note.startswith(NOTE)), *(NOTE + line for line in report))
+    return dataclasses.replace(model.knowing(_ROLE, speakers), calibrations={**kept, **added}, advice="", notes=notes)
+
+
+def without_self_normalization(model: SystemModel) -> SystemModel:
+    """It costs time and accuracy, and a calibration does its job."""
+    if not isinstance(scorer := model.branches[0].scorer, OnnxScorer) or not scorer.settings.self_normalize:
+        return model
+    branch = dataclasses.replace(model.branches[0], scorer=(scorer := scorer.plain()))
+    recipe = msgspec.structs.replace(model.recipe, branches=dict.fromkeys(model.recipe.branches, scorer.settings))
+    return dataclasses.replace(model, recipe=recipe, branches=(branch,))
 
 
 def fit(scores: TrialScores, is_target: Flags) -> Calibration:

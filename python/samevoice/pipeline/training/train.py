@@ -11,16 +11,18 @@ from samevoice import __version__, gmm
 from samevoice.arrays import Floats
 from samevoice.backend import CohortLabels
 from samevoice.backend.normalization import SMALLEST_COHORT, Norm
-from samevoice.errors import SamevoiceError, warn
+from samevoice.errors import SamevoiceError, naming, warn
 from samevoice.features import FrontEnd
 from samevoice.io.datasets.dataset import Dataset, DatasetSource, Utterance
+from samevoice.io.kaldi.archives import StoredEmbedding
 from samevoice.pipeline.jobs.checkpoint import Checkpoint
 from samevoice.pipeline.jobs.feature_store import FeatureReader, FeatureStore
 from samevoice.pipeline.jobs.job import Job
-from samevoice.pipeline.model.recipe import Recipe
-from samevoice.pipeline.model.system_model import Branch, SystemModel, hash_of
+from samevoice.pipeline.model.recipe import AugmentSettings, Recipe
+from samevoice.pipeline.model.system_model import Branch, SystemModel, hash_of, no_background
 from samevoice.pipeline.scorers import SCORERS
 from samevoice.pipeline.scorers.interface import Cohort, Scorer, TrainingData
+from samevoice.pipeline.scorers.stored import StoredSettings
 from samevoice.pipeline.training import augmentation
 from samevoice.pipeline.training.adapt import fit_normal_speech
 from samevoice.pipeline.training.forecast import check_resources
@@ -45,6 +47,7 @@ def train(
         )
     sources = {"training": data, "back end": backend_data, "cohort": cohort}
     sets = {role: job.dataset(source) for role, source in sources.items() if source is not None}
+    recipe = _for_embeddings(recipe, sets["training"])
     if "cohort" in sets:
         sets["cohort"] = _spread_evenly(sets["cohort"], recipe.cohort.size)
     if recipe.augment.channel != "none":
@@ -107,14 +110,18 @@ def fit(recipe: Recipe, stores: Mapping[str, FeatureStore], ubm: gmm.Gmm | None 
 
     background, impostors = through(recipe.front_end, background), impostors and through(recipe.front_end, impostors)
     shared_ubm = branches[0].scorer.ubm if branches[0].front_end == recipe.front_end else None
-    mixture = shared_ubm or _helper_mixture(background)
+    if branches[0].scorer.takes_transforms:
+        mixture = shared_ubm or _helper_mixture(background)
+        reference = fit_normal_speech(mixture, background)
+    else:
+        mixture, reference = no_background(recipe.front_end.dims)
     return SystemModel(
         name=recipe.name,
         recipe=msgspec.structs.replace(recipe, norm=norm),
         fingerprint=hash_of([branch.fingerprint for branch in branches], {})[:16],
         branches=tuple(branches),
         background=mixture,
-        default_reference_transform=fit_normal_speech(mixture, background),
+        default_reference_transform=reference,
         handsets=_handset_classifier(background + impostors, labels.handsets) if impostors and labels else {},
         speakers=speakers,
         notes=tuple(notes),
@@ -124,6 +131,19 @@ def fit(recipe: Recipe, stores: Mapping[str, FeatureStore], ubm: gmm.Gmm | None 
 def make_cohort(scorer: Scorer, impostors: FeatureStore, labels: CohortLabels) -> Cohort:
     entries = list(impostors.map(scorer.cohort_entries, "Preparing the cohort"))
     return Cohort(np.concatenate(entries), np.array(list(map(len, entries)), np.int64), labels)
+
+
+def _for_embeddings(recipe: Recipe, data: Dataset) -> Recipe:
+    """A recipe for embeddings takes their size from the data."""
+    first = next((each.audio for each in data if isinstance(each.audio, StoredEmbedding)), None)
+    if {isinstance(each, StoredSettings) for each in recipe.branches.values()} != {first is not None}:
+        cause = "holds embeddings; use the recipe embeddings" if first else "holds no embeddings; use another recipe"
+        raise SamevoiceError(f"{data.name}: {cause}")
+    if first is None:
+        return recipe
+    with naming(data.name):
+        front_end = FrontEnd(embedding_dims=np.size(first.vector))
+    return msgspec.structs.replace(recipe, front_end=front_end, augment=AugmentSettings())
 
 
 def _columns(columns: slice, frames: Floats) -> Floats:

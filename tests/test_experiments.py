@@ -5,11 +5,9 @@ import json
 import numpy as np
 import pytest
 
-import channel_compensation
-import lda_fir
-import speaking_rate
-from experiments import corpus, trials
-from experiments.recordings import Excerpt
+from papers import channel_compensation, lda_fir, speaking_rate
+from papers.experiments import corpus, trials
+from papers.experiments.recordings import Excerpt
 from samevoice import AudioFile, Recipe, SamevoiceError, metrics
 
 

@@ -1,6 +1,6 @@
 """Run the experiment of Rozi, Li, Wang and Zheng's paper on speaking rate.
 
-    python bench/speaking_rate.py LibriSpeech --evaluate dev-clean -o OUT
+    python -m papers.speaking_rate LibriSpeech --evaluate dev-clean -o OUT
 
 Simulates slow and fast speech, trains the recipes wideband-gmm and wideband-ivector, learns fMLLR
 transforms, and writes tables and a t-SNE figure. Needs scikit-learn. See docs/speaking-rate.md.
@@ -18,11 +18,11 @@ from sklearn.manifold import TSNE
 from sklearn.model_selection import cross_val_predict
 
 import samevoice
-from experiments import command, trials
-from experiments.corpus import RATE, Chapter, pieces
-from experiments.recordings import Recordings
-from experiments.report import Cell, Report, announce
-from experiments.trials import Outcome
+from papers.experiments import command, trials
+from papers.experiments.corpus import RATE, Chapter, pieces
+from papers.experiments.recordings import Recordings
+from papers.experiments.report import Cell, Report, announce
+from papers.experiments.trials import Outcome
 from samevoice import Recipe, System, Utterance, augment
 from samevoice.arrays import Floats
 

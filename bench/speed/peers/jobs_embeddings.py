@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from peers.jobs_mixtures import MixtureJob
-from peers.kaldi_programs import PRIOR_OFFSET, Kaldi
-from peers.timing import Run
 from samevoice import ivector, kaldi
 from samevoice.backend.plda import Plda, PldaScorer
+from speed.peers.jobs_mixtures import MixtureJob
+from speed.peers.kaldi_programs import PRIOR_OFFSET, Kaldi
+from speed.peers.timing import Run
 
 _ALIGN = [
     "gmm-gselect --n=20 ubm ark:@.ark ark:@.top",

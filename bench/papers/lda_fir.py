@@ -1,6 +1,6 @@
 """Design an LDA-FIR filter for channel compensation, and write a recipe that uses it.
 
-    python bench/lda_fir.py DATA -o lda-fir.toml
+    python -m papers.lda_fir DATA -o lda-fir.toml
     samevoice train DATA --recipe lda-fir.toml -o my.system
 
 The filter is the weighting of a cepstral coefficient's trajectory that best tells kinds of sound apart.

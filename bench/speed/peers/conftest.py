@@ -4,7 +4,7 @@ import os
 import sys
 
 if "numpy" in sys.modules:
-    raise RuntimeError("run bench/peers on its own: it has to set up BLAS before NumPy loads")
+    raise RuntimeError("run bench/speed/peers on its own: it has to set up BLAS before NumPy loads")
 os.environ.update(dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "SAMEVOICE_NUM_THREADS"], "1"))
 # These force a BLAS kernel that may not suit the processor, which would slow the peers.
 os.environ.pop("OPENBLAS_CORETYPE", None)
@@ -14,7 +14,7 @@ from pathlib import Path
 
 import pytest
 
-from peers.report import Report
+from speed.peers.report import Report
 
 REPORT = pytest.StashKey[Report]()
 

@@ -1,6 +1,6 @@
 """Run the experiment of Pelecanos and Sridharan's paper on rapid channel compensation.
 
-    python bench/channel_compensation.py LibriSpeech --evaluate dev-clean -o OUT
+    python -m papers.channel_compensation LibriSpeech --evaluate dev-clean -o OUT
 
 Sends the speech down simulated telephone lines, trains the recipe telephone-gmm once for each kind of
 compensation, and writes tables, two DET figures and an LDA-FIR recipe. See docs/channel-compensation.md.
@@ -14,13 +14,13 @@ from pathlib import Path
 
 import numpy as np
 
-import lda_fir
 import samevoice
-from experiments import command, trials
-from experiments.corpus import RATE, Chapter, pieces
-from experiments.recordings import Recordings
-from experiments.report import Report, announce
-from experiments.trials import Outcome
+from papers import lda_fir
+from papers.experiments import command, trials
+from papers.experiments.corpus import RATE, Chapter, pieces
+from papers.experiments.recordings import Recordings
+from papers.experiments.report import Report, announce
+from papers.experiments.trials import Outcome
 from samevoice import Recipe, SamevoiceError, augment, features, plots
 from samevoice.arrays import Floats
 

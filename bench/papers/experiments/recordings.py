@@ -6,7 +6,7 @@ from pathlib import Path
 
 import soundfile
 
-from experiments.corpus import Chapter
+from papers.experiments.corpus import Chapter
 from samevoice import AudioFile, SamevoiceError, Utterance, features
 from samevoice.arrays import Floats
 

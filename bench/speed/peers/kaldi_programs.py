@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from peers.timing import Run
 from samevoice import kaldi
 from samevoice.backend import Plda
 from samevoice.ivector import Extractor
+from speed.peers.timing import Run
 
 PRIOR_OFFSET = 100.0
 """Kaldi's extractor has no means. Its i-vectors start from this in their first dimension instead."""

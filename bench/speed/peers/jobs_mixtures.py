@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 import twins
-from peers.kaldi_programs import Kaldi
-from peers.timing import Run
 from samevoice import fmllr, gmm, kaldi
 from samevoice.arrays import Floats
+from speed.peers.kaldi_programs import Kaldi
+from speed.peers.timing import Run
 
 _KEEP_ALL = "--min-gaussian-occupancy=0 --min-gaussian-weight=0 --remove-low-count-gaussians=false"
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from end_to_end.inputs import Inputs
+from speed.end_to_end.inputs import Inputs
 
 ROWS = pytest.StashKey[list[str]]()
 

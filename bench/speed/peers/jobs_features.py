@@ -8,10 +8,10 @@ import soundfile
 from scipy.signal import lfilter
 
 import twins
-from peers.kaldi_programs import Kaldi
-from peers.timing import Run
 from samevoice import features
 from samevoice.arrays import Floats
+from speed.peers.kaldi_programs import Kaldi
+from speed.peers.timing import Run
 
 _SECONDS, _RECORDINGS = 60, 20
 

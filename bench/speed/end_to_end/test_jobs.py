@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import pytest
 
-from end_to_end.processes import run_command, run_statement
+from speed.end_to_end.processes import run_command, run_statement
 
 
 class Job(NamedTuple):

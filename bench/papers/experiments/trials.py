@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from experiments.recordings import Excerpt
+from papers.experiments.recordings import Excerpt
 from samevoice import System, Trials, metrics
 from samevoice.arrays import Doubles, Flags, Indices
-from samevoice.io.lists.trials import Pairs
+from samevoice.io.lists.pairs import Pairs
 
 _RESAMPLES = 1000
 

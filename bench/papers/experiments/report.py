@@ -10,7 +10,7 @@ from pathlib import Path
 from matplotlib.figure import Figure
 from PIL import Image
 
-from experiments.trials import Estimate, Outcome
+from papers.experiments.trials import Estimate, Outcome
 
 Cell = str | float | Estimate
 

@@ -12,13 +12,13 @@ import numpy as np
 import pytest
 
 import twins
-from peers.jobs_embeddings import Extraction, PldaScoring, TotalVariability
-from peers.jobs_features import Mfcc, SlidingCms
-from peers.jobs_mixtures import EmIteration, Enrollment, Fmllr, LogLikelihood, Scoring, Shortlist
-from peers.kaldi_programs import Kaldi
-from peers.report import PACKAGES
-from peers.timing import cpu_seconds, seconds_for
 from samevoice import _core
+from speed.peers.jobs_embeddings import Extraction, PldaScoring, TotalVariability
+from speed.peers.jobs_features import Mfcc, SlidingCms
+from speed.peers.jobs_mixtures import EmIteration, Enrollment, Fmllr, LogLikelihood, Scoring, Shortlist
+from speed.peers.kaldi_programs import Kaldi
+from speed.peers.report import PACKAGES
+from speed.peers.timing import cpu_seconds, seconds_for
 
 pytestmark = pytest.mark.benchmark(timer=cpu_seconds)
 

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from experiments import corpus
-from experiments.report import Report, announce
+from papers.experiments import corpus
+from papers.experiments.report import Report, announce
 from samevoice import SamevoiceError
 
 

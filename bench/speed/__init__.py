@@ -1,0 +1,1 @@
+"""Speed: kernels against other packages, and whole jobs."""

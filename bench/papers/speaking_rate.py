@@ -27,6 +27,8 @@ from samevoice import Recipe, System, Utterance, augment
 from samevoice.arrays import Floats
 
 GMM_RECIPE, IVECTOR_RECIPE = "wideband-gmm", "wideband-ivector"
+PLAIN_IVECTORS = {"within_smoothing": 0, "rank_iterations": 5}
+"""The recipe smooths its back end heavily, which the paper does not."""
 TRAINING_SECONDS = 8
 ENROLLMENT_SECONDS = 20
 TEST_SECONDS = 4
@@ -77,7 +79,9 @@ def experiment(setting: command.Setting, report: Report) -> None:
     report.table("Table 2: GMM-UBM with the slow transform", gains(without, with_slow))
 
     announce("Training and scoring the i-vector system")
-    ivectors = samevoice.train(recordings["Training"], IVECTOR_RECIPE, settings=settings, ubm=plain.ubm)
+    ivectors = samevoice.train(
+        recordings["Training"], IVECTOR_RECIPE, settings=settings | PLAIN_IVECTORS, ubm=plain.ubm
+    )
     ivectors = ivectors.with_transform(SLOW, adapted)
     for backend in ("cosine", "plda"):
         both = (measure(ivectors, recordings, transform=name, backend=backend) for name in ("none", SLOW))

@@ -148,3 +148,18 @@ def damaged(**changes):
 def test_mistakes_are_explained(mistake, message):
     with pytest.raises(SamevoiceError, match=message):
         mistake()
+
+
+def test_smoothing_within_speakers_mends_a_spread_that_training_understates():
+    rng = np.random.default_rng(0)
+
+    def draw(speakers, spread):
+        labels = np.repeat(np.arange(speakers), 8)
+        return rng.normal(size=(speakers, DIMS))[labels] + spread * rng.normal(size=(len(labels), DIMS)), labels
+
+    training, unseen = draw(60, np.geomspace(0.1, 1, DIMS)), draw(200, 0.8)[0]
+    models, tests = unseen[::8], unseen[1::8]
+    plain, smooth = (Backend.train(*training, within_smoothing=strength) for strength in (None, 50))
+    rates = [metrics.eer(each.score_raw(models, tests).ravel(), np.eye(200).ravel()) for each in (plain, smooth)]
+    assert rates[1] < 0.7 * rates[0]
+    np.testing.assert_array_equal(plain.plda.between, Backend.train(*training, within_smoothing=0).plda.between)

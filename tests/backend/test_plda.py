@@ -54,10 +54,15 @@ def test_log_likelihood_matches_the_joint_gaussian():
 
 
 @settings(derandomize=True, deadline=None, max_examples=30)
-@given(st.integers(2, 12), st.lists(st.integers(1, 6), min_size=1, max_size=20), st.floats(1e-3, 10))
-def test_the_objective_never_falls(dims, counts, smoothing):
+@given(
+    st.integers(2, 12),
+    st.lists(st.integers(1, 6), min_size=1, max_size=20),
+    st.floats(1e-3, 10),
+    st.none() | st.floats(1e-3, 100),
+)
+def test_the_objective_never_falls(dims, counts, smoothing, within_smoothing):
     stats = SpeakerStats.accumulate(*JointGaussian(dims).draw([2, *counts]))
-    objectives = [objective for _, objective in itertools.islice(em_steps(stats, smoothing), 15)]
+    objectives = [objective for _, objective in itertools.islice(em_steps(stats, smoothing, within_smoothing), 15)]
     assert np.diff(objectives).min() > -1e-7
     assert objectives[-1] > objectives[0]
 

@@ -37,7 +37,13 @@ class Backend:
 
     @classmethod
     def train(
-        cls, embeddings: ArrayLike, speakers: Iterable[Hashable], *, lda_dims: int | None = None, smoothing: float = 1
+        cls,
+        embeddings: ArrayLike,
+        speakers: Iterable[Hashable],
+        *,
+        lda_dims: int | None = None,
+        smoothing: float = 1,
+        within_smoothing: float | None = None,
     ) -> Self:
         """Learn whitening, LDA and PLDA.
 
@@ -49,11 +55,17 @@ class Backend:
                 there is no LDA, and all are kept.
             smoothing: every covariance is estimated as if there were this many more observations for
                 each dimension, spread evenly in all directions. Near 0 it is maximum likelihood.
+            within_smoothing: takes its place for the covariance within a speaker. An extractor that was trained
+                on these very recordings makes that look too small in some directions, which calls for more.
         """
         speakers = list(speakers)
-        projection = Projection.train(embeddings, speakers, lda_dims=lda_dims, smoothing=smoothing)
+        projection = Projection.train(
+            embeddings, speakers, lda_dims=lda_dims, smoothing=smoothing, within_smoothing=within_smoothing
+        )
         stats = SpeakerStats.accumulate(projection(embeddings), speakers)
-        return cls(projection, Plda.train(stats, smoothing=smoothing) if stats.shows_both_variations else None)
+        if not stats.shows_both_variations:
+            return cls(projection, None)
+        return cls(projection, Plda.train(stats, smoothing=smoothing, within_smoothing=within_smoothing))
 
     @property
     def dims(self) -> int:

@@ -49,11 +49,13 @@ class Plda:
         return cls(mean, *diagonalize(between, within))
 
     @staticmethod
-    def train(stats: SpeakerStats, *, smoothing: float = 1, iterations: int = 20) -> "Plda":
-        """Fit a model by EM. `Backend.train` explains `smoothing`."""
+    def train(
+        stats: SpeakerStats, *, smoothing: float = 1, within_smoothing: float | None = None, iterations: int = 20
+    ) -> "Plda":
+        """Fit a model by EM. `Backend.train` explains the smoothing."""
         if iterations < 0:
             raise SamevoiceError(f"iterations must not be negative, not {iterations}")
-        model, _ = next(itertools.islice(em_steps(stats, smoothing), iterations, None))
+        model, _ = next(itertools.islice(em_steps(stats, smoothing, within_smoothing), iterations, None))
         return model
 
     def log_likelihood(self, stats: SpeakerStats) -> float:
@@ -74,7 +76,9 @@ class Plda:
         return counts[:, None] * variances * self._diagonal(means), variances
 
 
-def em_steps(stats: SpeakerStats, smoothing: float = 1) -> Iterator[tuple[Plda, float]]:
+def em_steps(
+    stats: SpeakerStats, smoothing: float = 1, within_smoothing: float | None = None
+) -> Iterator[tuple[Plda, float]]:
     """Yield the first guess and then the model after each EM step, with an objective that never falls.
 
     The objective is the log-likelihood of the data plus that of the imaginary observations that
@@ -86,14 +90,16 @@ def em_steps(stats: SpeakerStats, smoothing: float = 1) -> Iterator[tuple[Plda, 
     means, counts, within_scatter = stats.means, stats.counts, stats.within
     mean = means.mean(axis=0)
     between = smoothed(stats.between, speakers, smoothing)
-    within = smoothed(within_scatter, stats.repeats, smoothing)
-    imaginary = prior_count(smoothing, stats.dims)
+    within = smoothed(within_scatter, stats.repeats, within_smoothing or smoothing)
+    extra_speakers = prior_count(smoothing, stats.dims)
+    extra_recordings = prior_count(within_smoothing or smoothing, stats.dims)
     between_prior, within_prior = isotropic(between), isotropic(within)
 
     while True:
         model = Plda.from_covariances(mean, between, within)
-        prior = _mean_log_density(between_prior, between) + _mean_log_density(within_prior, within)
-        yield model, model.log_likelihood(stats) + imaginary * prior
+        prior = extra_speakers * _mean_log_density(between_prior, between)
+        prior += extra_recordings * _mean_log_density(within_prior, within)
+        yield model, model.log_likelihood(stats) + prior
 
         # E step: where each speaker is, and how uncertain that is, mapped back from the diagonal space.
         positions, variances = model._posterior(means, counts)
@@ -105,8 +111,8 @@ def em_steps(stats: SpeakerStats, smoothing: float = 1) -> Iterator[tuple[Plda, 
         offsets, errors = positions - mean, means - positions
         between = offsets.T @ offsets + (back.T * variances.sum(axis=0)) @ back
         within = within_scatter + (errors.T * counts) @ errors + (back.T * (counts @ variances)) @ back
-        between = (between + imaginary * between_prior) / (speakers + imaginary)
-        within = (within + imaginary * within_prior) / (recordings + imaginary)
+        between = (between + extra_speakers * between_prior) / (speakers + extra_speakers)
+        within = (within + extra_recordings * within_prior) / (recordings + extra_recordings)
 
 
 def _mean_log_density(spread: Doubles, covariance: Doubles) -> float:

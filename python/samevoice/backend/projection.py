@@ -37,7 +37,13 @@ class Projection:
 
     @classmethod
     def train(
-        cls, embeddings: ArrayLike, speakers: Iterable[Hashable], *, lda_dims: int | None = None, smoothing: float = 1
+        cls,
+        embeddings: ArrayLike,
+        speakers: Iterable[Hashable],
+        *,
+        lda_dims: int | None = None,
+        smoothing: float = 1,
+        within_smoothing: float | None = None,
     ) -> Self:
         """Learn the chain from (recordings, raw dims) embeddings. `Backend.train` explains the options."""
         raw = as_embeddings(embeddings)
@@ -55,7 +61,7 @@ class Projection:
         stats = SpeakerStats.accumulate(unit_length(centered @ whitener), speakers)
         lda = np.eye(dims)
         if stats.shows_both_variations:
-            lda, _ = diagonalize(stats.between, smoothed(stats.within, stats.repeats, smoothing))
+            lda, _ = diagonalize(stats.between, smoothed(stats.within, stats.repeats, within_smoothing or smoothing))
             if lda_dims is not None:
                 lda = lda[:, : min(lda_dims, max(len(stats.speakers) - 1, 2))]
         return cls(mean, whitener, stats.sums.sum(axis=0) / count, lda)

@@ -25,6 +25,8 @@ class IvectorSettings(UbmSettings, frozen=True, kw_only=True, tag="ivector"):
     """0 keeps all."""
     smoothing: float = 1.0
     """Of the back end's covariances; see `Backend.train`."""
+    within_smoothing: float = 0.0
+    """Of the covariance within a speaker; 0 leaves it to `smoothing`."""
     backend: Method = "plda"
 
     def __post_init__(self) -> None:
@@ -33,6 +35,7 @@ class IvectorSettings(UbmSettings, frozen=True, kw_only=True, tag="ivector"):
         require_range("rank_iterations", self.rank_iterations, 1, 1000)
         require_range("lda_dims", self.lda_dims, 0, ivector.HIGHEST_RANK)
         require_range("smoothing", self.smoothing, 1e-6, 1e6)
+        require_range("within_smoothing", self.within_smoothing, 0, 1e6)
 
 
 class IvectorScorer(EmbeddingScorer):
@@ -59,7 +62,13 @@ class IvectorScorer(EmbeddingScorer):
         vectors = list(data.labelled.map(extractor.extract, "Training the back end"))
         speakers = [utterance.speaker for utterance in data.labelled.utterances]
         with naming(data.labelled.name):
-            backend = Backend.train(vectors, speakers, lda_dims=settings.lda_dims or None, smoothing=settings.smoothing)
+            backend = Backend.train(
+                vectors,
+                speakers,
+                lda_dims=settings.lda_dims or None,
+                smoothing=settings.smoothing,
+                within_smoothing=settings.within_smoothing,
+            )
         if backend.plda is None:
             data.note("PLDA needs two or more speakers, some with several recordings, so scores are cosines")
         return cls(settings, extractor, backend)

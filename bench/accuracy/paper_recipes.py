@@ -1,4 +1,7 @@
-"""Train the papers' three recipes on the test sets that docs/benchmarks.md describes, and print their EERs."""
+"""Train the papers' three recipes on the test sets that docs/benchmarks.md describes, and print their EERs.
+
+python -m accuracy.paper_recipes SETS
+"""
 
 import argparse
 import dataclasses

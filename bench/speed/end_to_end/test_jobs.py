@@ -55,7 +55,7 @@ JOBS = {
     "stream a minute in 20 ms chunks": Job(
         statement="stream = system.stream(person, 16000); list(map(stream.push, chunks)); stream.finish()",
         setup=PERSON
-        + "; system = sv.load('wideband-1'); chunks = sv.Audio.read('{one_minute}').samples.reshape(-1, 320)",
+        + "; system = sv.load('general-2'); chunks = sv.Audio.read('{one_minute}').samples.reshape(-1, 320)",
     ),
     "identify among 10,000": Job(
         "identify {crowd} {three_seconds}",

@@ -159,3 +159,19 @@ def test_interval_of_tied_and_of_perfect_scores():
 def test_mistakes_are_explained(mistake, message):
     with pytest.raises(SamevoiceError, match=message):
         mistake()
+
+
+@pytest.mark.parametrize("decimals", [0, 12])
+@pytest.mark.parametrize("rate", [0, 0.001, 0.05, 1])
+def test_miss_rates_match_scikit_learn(decimals, rate):
+    scores, is_target = gaussian_trials(decimals)
+    false_accepts, hits, _ = roc_curve(is_target, scores, drop_intermediate=False)
+    expected = 1 - hits[false_accepts <= rate].max()
+    assert metrics.det_curve(scores, is_target).miss_rate(rate) == pytest.approx(expected)
+
+
+def test_cllr_of_a_curve_of_many_points():
+    is_target = np.arange(150_000) % 3 == 0
+    scores = np.random.default_rng(0).normal(2 * is_target - 1)
+    expected = scoreslabels_2_eer_cllr_mincllr(scores, is_target.astype(int))[1]
+    assert metrics.cllr(scores, is_target) == pytest.approx(expected)

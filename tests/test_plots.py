@@ -3,7 +3,9 @@ import io
 import matplotlib as mpl
 import numpy as np
 import pytest
-from scipy.special import ndtri
+from llreval.bayes_error_rate import fast_Bayes_error_rate
+from llreval.pav_rocch import PAV, ROCCH
+from scipy.special import expit, ndtri
 
 from samevoice import metrics, plots
 from samevoice.errors import SamevoiceError
@@ -78,3 +80,16 @@ def test_mistakes_are_explained():
         plots.det({})
     with pytest.raises(SamevoiceError, match=r"shape \(2\), not \(3,\)"):
         plots.timeline([0, 1], [0, 1, 2])
+
+
+def test_bayes_error_curves_match_llreval():
+    labels = np.arange(2000) % 2
+    scores = np.random.default_rng(0).normal(3 * labels - 1)
+    figure = plots.bayes_error({"_$x$": metrics.det_curve(scores, labels)}, costs=metrics.Costs(prior=1e-5))
+    _, actual, minimum, marker = figure.axes[0].lines
+    odds = actual.get_xdata()
+    default = np.minimum(expit(odds), expit(-odds))
+    np.testing.assert_allclose(actual.get_ydata(), fast_Bayes_error_rate(scores, labels, odds) / default)
+    np.testing.assert_allclose(minimum.get_ydata(), ROCCH(PAV(scores, labels)).Bayes_error_rate(odds) / default)
+    assert odds[0] < marker.get_xdata()[0] == pytest.approx(np.log(1e-5), abs=1e-4)
+    assert "_$x$: actual" in as_svg(figure)

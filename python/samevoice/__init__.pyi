@@ -22,6 +22,9 @@ from .io.lists.trials import Trials as Trials
 from .pipeline.batch.evaluate import Evaluation as Evaluation
 from .pipeline.batch.evaluate import evaluate as evaluate
 from .pipeline.batch.export import extract_features as extract_features
+from .pipeline.batch.fuse import FusedScores as FusedScores
+from .pipeline.batch.fuse import fuse as fuse
+from .pipeline.batch.trials import make_trials as make_trials
 from .pipeline.bundled import compare as compare
 from .pipeline.bundled import enroll as enroll
 from .pipeline.bundled import identify as identify

@@ -69,6 +69,11 @@ def frozen(array: NDArray[Scalar]) -> NDArray[Scalar]:
     return copy
 
 
+def slices(length: int, size: int = 2**16) -> list[slice]:
+    """Cut a long array's rows into runs, so that what is computed from each stays in the cache."""
+    return [slice(first, first + size) for first in range(0, length, size)]
+
+
 def with_prefix(prefix: str, arrays: Arrays) -> Arrays:
     """Name a part's arrays for saving among those of other parts."""
     return {f"{prefix}/{name}": array for name, array in arrays.items()}

@@ -5,18 +5,23 @@ the order of the trials never matters. Rates are fractions, not percentages.
 """
 
 import math
+from bisect import bisect_left
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise, product
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from samevoice.arrays import Doubles, Flags, Floats, as_array, as_finite, frozen
-from samevoice.errors import SamevoiceError
+from samevoice.arrays import Doubles, Flags, Floats, Indices, as_array, as_finite, slices
+from samevoice.errors import SamevoiceError, require_range
 
 MIN_BOOTSTRAP_SPEAKERS = 5
 """Fewer speakers have so few distinct resamples that an interval would look far too certain."""
 
 _MOST_BOOTSTRAP_UNITS = 2048
+_DENSE_SHARE = 0.15  # of a matrix, from which BLAS is quicker than a sparse product
 _RESAMPLES_AT_ONCE = 128  # keeps the speakers' weights in the cache
 
 
@@ -56,7 +61,17 @@ VOXCELEB = Costs(prior=0.01)
 VOXSRC = Costs(prior=0.05)
 """The other prior in use on VoxCeleb."""
 
+NIST_PRIMARY = (Costs(prior=0.01), Costs(prior=0.005))
+"""C_primary, as NIST defined it in 2016, is the mean of the normalized costs of these two."""
+
 PRESETS = {"nist-2008": NIST_2008, "nist-2010": NIST_2010, "voxceleb": VOXCELEB, "voxsrc": VOXSRC}
+
+
+def as_costs(costs: Costs | str) -> Costs:
+    """Return these costs, or the preset of this name."""
+    if isinstance(costs, str) and costs not in PRESETS:
+        raise SamevoiceError(f"there are no costs named {costs!r}; choose from {', '.join(PRESETS)}")
+    return PRESETS[costs] if isinstance(costs, str) else costs
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,30 +88,70 @@ class DetCurve:
     misses: Doubles
     thresholds: Doubles
 
+    def __post_init__(self) -> None:
+        for name, values in list(vars(self).items()):
+            view = np.asarray(values).view()  # a copy would double the memory of ten million points
+            view.flags.writeable = False
+            object.__setattr__(self, name, view)
+
     def eer(self, *, convex_hull: bool = False) -> float:
         """Return the rate at which the curve, or its convex hull, has both errors equal."""
-        points = self._hull() if convex_hull else slice(None)
-        return _crossing(self.misses[points], self.false_accepts[points])
+        if convex_hull:
+            return self.hull.eer()
+        after = self._first_with_gap(0)
+        return _crossing(self.misses[after - 1 : after + 1], self.false_accepts[after - 1 : after + 1])
+
+    def miss_rate(self, false_accept: float) -> float:
+        """Return the share of targets missed at the lowest threshold that accepts at most this share of the others."""
+        require_range("a false-accept rate", false_accept, 0, 1)
+        return float(self.misses[bisect_left(self.false_accepts, True, key=lambda rate: rate <= false_accept)])
 
     def min_dcf(self, costs: Costs = VOXCELEB) -> float:
         """Return the normalized detection cost at the best threshold."""
-        return float(costs.dcf(self.misses, self.false_accepts).min())
+        return float(costs.dcf(self._corners.misses, self._corners.false_accepts).min())
+
+    def actual_dcf(self, costs: Costs = VOXCELEB) -> float:
+        """Return the normalized detection cost at `costs.threshold`, if the scores are natural-log ratios."""
+        point = np.searchsorted(self.thresholds, costs.threshold)
+        return float(costs.dcf(self.misses[point], self.false_accepts[point]))
+
+    def cllr(self) -> float:
+        """Return the cost in bits, if the scores are natural-log ratios."""
+        nats = 0.0
+        for part in slices(len(self.thresholds) - 1):
+            ratios, ends = self.thresholds[:-1][part], slice(part.start, part.stop + 1)
+            shared = np.log1p(np.exp(-abs(ratios)))  # log(1 + eˣ) is this plus max(x, 0)
+            nats += np.diff(self.misses[ends]) @ (shared + np.maximum(-ratios, 0))
+            nats -= np.diff(self.false_accepts[ends]) @ (shared + np.maximum(ratios, 0))
+        return float(nats / (2 * math.log(2)))
 
     def min_cllr(self) -> float:
         """Return the Cllr, in bits, after the best calibration that keeps the scores' order."""
-        hull = self._hull()
         # That calibration gives the trials along each edge of the hull one ratio: the edge's slope.
-        shares = np.abs(np.diff([self.misses[hull], self.false_accepts[hull]]))
+        shares = np.abs(np.diff([self.hull.misses, self.hull.false_accepts]))
         odds_against = np.divide(shares.sum(axis=0), shares, out=np.ones_like(shares), where=shares > 0)
         return float((shares * np.log2(odds_against)).sum() / 2)
 
-    def _hull(self) -> NDArray[np.intp]:
-        """Return the indices of the convex hull's corners, found by pooling adjacent violators."""
+    @cached_property
+    def hull(self) -> "DetCurve":
+        """The corners of the convex hull, found by pooling adjacent violators."""
         from scipy.optimize import isotonic_regression
 
-        targets = np.diff(self.misses)
-        trials = targets - np.diff(self.false_accepts)
-        return np.asarray(isotonic_regression(targets / trials, weights=trials).blocks, np.intp)
+        targets = np.diff(self._corners.misses)
+        trials = targets - np.diff(self._corners.false_accepts)
+        return self._corners._at(isotonic_regression(targets / trials, weights=trials).blocks)
+
+    @cached_property
+    def _corners(self) -> "DetCurve":
+        """Both ends, and the points at a target's score. No other threshold can be the best."""
+        return self._at(np.flatnonzero(np.r_[True, self.misses[2:] != self.misses[1:-1], True]))
+
+    def _at(self, points: NDArray[np.intp]) -> "DetCurve":
+        return DetCurve(self.false_accepts[points], self.misses[points], self.thresholds[points])
+
+    def _first_with_gap(self, gap: float) -> int:
+        """The first point, from 1, at which the misses exceed the false accepts by this much."""
+        return bisect_left(range(len(self.misses)), gap, 1, key=lambda at: self.misses[at] - self.false_accepts[at])
 
 
 def det_curve(scores: ArrayLike, is_target: ArrayLike) -> DetCurve:
@@ -106,16 +161,19 @@ def det_curve(scores: ArrayLike, is_target: ArrayLike) -> DetCurve:
     """
     scores, is_target = _as_trials(scores, is_target)
     # Sorting values and looking the targets up is several times quicker than an argsort.
-    ordered = np.append(np.sort(scores), np.inf)
-    trials_below = np.flatnonzero(np.append(True, ordered[1:] != ordered[:-1]))
-    thresholds = ordered[trials_below]
-    targets_below = np.searchsorted(np.sort(scores[is_target]), thresholds)
-    others_below = trials_below - targets_below
-    return DetCurve(
-        false_accepts=frozen((others_below[-1] - others_below) / others_below[-1]),
-        misses=frozen(targets_below / targets_below[-1]),
-        thresholds=frozen(thresholds),
-    )
+    thresholds = np.append(scores, np.inf)
+    thresholds.sort()
+    is_first = np.append(True, thresholds[1:] != thresholds[:-1])
+    thresholds = thresholds[is_first]
+    others = np.flatnonzero(is_first).astype(np.float64)
+    places = np.searchsorted(thresholds, np.sort(scores[is_target]), side="right")
+    targets = np.arange(len(places) + 1.0).repeat(np.diff(places, prepend=0, append=len(thresholds)))
+    # From the counts below each threshold to rates, in place.
+    others -= targets
+    np.subtract(others[-1], others, out=others)
+    others /= others[0]
+    targets /= targets[-1]
+    return DetCurve(others, targets, thresholds)
 
 
 def eer(scores: ArrayLike, is_target: ArrayLike, *, convex_hull: bool = False) -> float:
@@ -130,16 +188,12 @@ def min_dcf(scores: ArrayLike, is_target: ArrayLike, costs: Costs = VOXCELEB) ->
 
 def actual_dcf(llrs: ArrayLike, is_target: ArrayLike, costs: Costs = VOXCELEB) -> float:
     """Return the normalized detection cost of (trials,) natural-log ratios at `costs.threshold`."""
-    llrs, is_target = _as_trials(llrs, is_target)
-    accepted = llrs >= costs.threshold
-    return float(costs.dcf(np.mean(~accepted[is_target]), np.mean(accepted[~is_target])))
+    return det_curve(llrs, is_target).actual_dcf(costs)
 
 
 def cllr(llrs: ArrayLike, is_target: ArrayLike) -> float:
     """Return the cost in bits of (trials,) natural-log ratios: 0 is perfect and 1 is uninformative."""
-    llrs, is_target = _as_trials(llrs, is_target)
-    nats = np.logaddexp(0, -llrs[is_target]).mean() + np.logaddexp(0, llrs[~is_target]).mean()
-    return float(nats / (2 * math.log(2)))
+    return det_curve(llrs, is_target).cllr()
 
 
 def min_cllr(scores: ArrayLike, is_target: ArrayLike) -> float:
@@ -156,6 +210,7 @@ def eer_interval(
     confidence: float = 0.95,
     resamples: int = 1000,
     seed: int = 0,
+    curve: DetCurve | None = None,
 ) -> tuple[float, float]:
     """Return a (low, high) interval for the EER, by a bootstrap over speakers.
 
@@ -167,30 +222,29 @@ def eer_interval(
     Args:
         scores, is_target: (trials,).
         enroll_speakers, test_speakers: (trials,) integer labels, in one numbering for both sides.
+        curve: that of these trials, if it is at hand.
     """
     scores, is_target = _as_trials(scores, is_target)
     if not 0 < confidence < 1:
         raise SamevoiceError(f"confidence must be above 0 and below 1, not {confidence}")
     if resamples < 1:
         raise SamevoiceError(f"resamples must be at least 1, not {resamples}")
-    pairs, num_speakers = _number_speakers(enroll_speakers, test_speakers, len(scores))
-    rng = np.random.default_rng(seed)
+    sides, trial_counts = _number_speakers(enroll_speakers, test_speakers, len(scores))
+    rng, num_speakers = np.random.default_rng(seed), len(trial_counts)
     if num_speakers > _MOST_BOOTSTRAP_UNITS:
         # The busiest speakers go first, so that each has a group to itself. Chance orders the equally busy.
-        busiest_first = np.argsort(rng.random(num_speakers) - np.bincount(pairs.ravel()))
-        groups = np.empty(num_speakers, np.intp)
-        groups[busiest_first] = np.arange(num_speakers) % _MOST_BOOTSTRAP_UNITS
-        pairs, num_speakers = groups[pairs], _MOST_BOOTSTRAP_UNITS
-    thresholds = _thresholds_around_eer(det_curve(scores, is_target))
-    targets = _PairCounts(scores[is_target], pairs[:, is_target], thresholds, num_speakers)
-    others = _PairCounts(scores[~is_target], pairs[:, ~is_target], thresholds, num_speakers)
+        groups = np.empty(num_speakers, np.int32)
+        groups[np.argsort(rng.random(num_speakers) - trial_counts)] = np.arange(num_speakers) % _MOST_BOOTSTRAP_UNITS
+        sides, num_speakers = [groups[side] for side in sides], _MOST_BOOTSTRAP_UNITS
+    thresholds = _thresholds_around_eer(curve or det_curve(scores, is_target))
+    counts = _PairCounts(scores, is_target, sides, thresholds, num_speakers)
 
     chances = np.full(num_speakers, 1 / num_speakers)
     rates = []
     for done in range(0, resamples, _RESAMPLES_AT_ONCE):
         draws = rng.multinomial(num_speakers, chances, min(_RESAMPLES_AT_ONCE, resamples - done))
         weights = np.ascontiguousarray(draws.T, np.float32)
-        for missed, rejected in zip(targets.below(weights), others.below(weights), strict=True):
+        for missed, rejected in counts.below(weights):
             if missed[-1] > 0 and rejected[-1] > 0:  # a resample may lack one kind of trial
                 rates.append(_crossing(missed / missed[-1], 1 - rejected / rejected[-1]))
     if not rates:
@@ -206,43 +260,61 @@ class _PairCounts:
     both sides counts w[s] times, not w[s]², so it is paired with an extra speaker of weight 1.
     """
 
-    def __init__(self, scores: Doubles, pairs: NDArray[np.intp], thresholds: Doubles, speakers: int) -> None:
+    def __init__(
+        self, scores: Doubles, is_target: Flags, sides: list[Indices], thresholds: Doubles, speakers: int
+    ) -> None:
         from scipy.sparse import csr_array
 
-        enroll, test = pairs
-        bands = np.searchsorted(thresholds, scores, side="right")
-        rows, columns = bands * speakers + enroll, np.where(enroll == test, speakers, test)
-        shape = (len(thresholds) * speakers, speakers + 1)
-        counts = csr_array((np.ones(len(scores), np.float32), (rows, columns)), shape)
-        self._bands = [counts[start : start + speakers] for start in range(0, shape[0], speakers)]
+        # One number stands for the band, the kind of trial and the two speakers.
+        width = speakers + 1
+        kind: Any = np.int32 if 2 * len(thresholds) * speakers * width < 2**31 else np.int64
+        cells: NDArray[Any] = np.empty(len(scores), kind)
+        for part in slices(len(scores)):
+            enroll, test = sides[0][part], sides[1][part]
+            bands = np.searchsorted(thresholds, scores[part], side="right").astype(kind) * 2 + ~is_target[part]
+            cells[part] = (bands * speakers + enroll) * width + np.where(enroll == test, speakers, test)
+        cells.sort()
+        self._bands = []
+        edges = np.searchsorted(cells, np.arange(2 * len(thresholds) + 1, dtype=kind) * (speakers * width))
+        for band, (first, last) in enumerate(pairwise(edges)):
+            own = cells[first:last] - band * speakers * width
+            starts = np.flatnonzero(np.diff(own, prepend=np.int32(-1)) != 0)
+            own, counts = own[starts], np.diff(starts, append=len(own)).astype(np.float32)
+            rows = np.searchsorted(own, np.arange(width, dtype=np.int32) * width).astype(np.int32)
+            matrix = csr_array((counts, own - own // width * width, rows), (speakers, width))
+            self._bands.append(matrix.toarray() if len(own) > _DENSE_SHARE * speakers * width else matrix)
 
     def below(self, weights: Floats) -> Doubles:
-        """Map (speakers, resamples) weights to (resamples, thresholds) weights of rejected trials."""
+        """Map (speakers, resamples) weights to (resamples, 2, thresholds): of rejected targets, and of the others."""
         partners = np.pad(weights, [(0, 1), (0, 0)], constant_values=1)
-        totals = [np.einsum("sr,sr->r", band @ partners, weights) for band in self._bands]
-        return np.cumsum(totals, axis=0, dtype=np.float64).T
+        totals = np.array([np.einsum("sr,sr->r", band @ partners, weights) for band in self._bands], np.float64)
+        return totals.reshape(-1, 2, weights.shape[1]).cumsum(axis=0).T
 
 
 def _thresholds_around_eer(curve: DetCurve) -> Doubles:
     """Return a hundred thresholds at most: dense at the EER, where resampled curves cross, and both ends."""
     steps = np.geomspace(1e-4, 1, 24)
-    after = np.searchsorted(curve.misses - curve.false_accepts, [*-steps, *steps]).clip(min=1)
+    after = np.array([curve._first_with_gap(step) for step in (*-steps, *steps)])
     # With the points on both sides of each step, a jump over tied scores stays where it is.
     return np.asarray(curve.thresholds[np.union1d(after - 1, after)])
 
 
-def _number_speakers(enroll: ArrayLike, test: ArrayLike, trials: int) -> tuple[NDArray[np.intp], int]:
-    """Return (2, trials) labels renumbered from 0 without gaps, and how many speakers there are."""
-    labels = [
-        as_array(enroll, np.int64, (trials,), "enroll_speakers"),
-        as_array(test, np.int64, (trials,), "test_speakers"),
+def _number_speakers(enroll: ArrayLike, test: ArrayLike, trials: int) -> tuple[list[Indices], NDArray[np.intp]]:
+    """Return each side's (trials,) labels renumbered from 0 without gaps, and how often each speaker is on a side."""
+    sides: list[NDArray[Any]] = [
+        as_array(side, np.int32 if getattr(side, "dtype", None) == np.int32 else np.int64, (trials,), name)
+        for side, name in ((enroll, "enroll_speakers"), (test, "test_speakers"))
     ]
-    speakers = np.union1d(*map(np.unique, labels))
-    if len(speakers) < MIN_BOOTSTRAP_SPEAKERS:
-        raise SamevoiceError(
-            f"an interval needs at least {MIN_BOOTSTRAP_SPEAKERS} speakers, but there are {len(speakers)}"
-        )
-    return np.array([np.searchsorted(speakers, side) for side in labels]), len(speakers)
+    if min(map(np.min, sides)) < 0 or (size := int(max(map(np.max, sides))) + 1) > 2 * trials:
+        names, codes = np.unique(sides, return_inverse=True)
+        sides, size = list(codes.reshape(2, -1)), len(names)
+    counts = np.zeros(size, np.intp)
+    for side, part in product(sides, slices(trials, size + 2**16)):
+        counts += np.bincount(side[part], minlength=size)
+    if (present := np.count_nonzero(counts)) < MIN_BOOTSTRAP_SPEAKERS:
+        raise SamevoiceError(f"an interval needs at least {MIN_BOOTSTRAP_SPEAKERS} speakers, but there are {present}")
+    numbers = np.cumsum(counts > 0, dtype=np.int32) - 1
+    return [numbers[side] if present < size else side for side in sides], counts[counts > 0]
 
 
 def _crossing(misses: Doubles, false_accepts: Doubles) -> float:
@@ -252,8 +324,9 @@ def _crossing(misses: Doubles, false_accepts: Doubles) -> float:
 
 def _as_trials(scores: ArrayLike, is_target: ArrayLike) -> tuple[Doubles, Flags]:
     scores = as_finite(scores, np.float64, (None,), "scores")
-    labels = as_array(is_target, np.float32, scores.shape, "is_target")
-    flags = labels.astype(np.bool_)
+    is_flags = getattr(is_target, "dtype", None) == np.bool_
+    labels: NDArray[Any] = as_array(is_target, np.bool_ if is_flags else np.float32, scores.shape, "is_target")
+    flags = labels.astype(np.bool_, copy=False)
     if (labels != flags).any():
         raise SamevoiceError(f"is_target must be True or False (1 or 0), not {labels[labels != flags][0]:g}")
     targets = np.count_nonzero(flags)

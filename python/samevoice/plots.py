@@ -13,11 +13,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.legend import Legend
 from numpy.typing import ArrayLike, NDArray
-from scipy.special import ndtr, ndtri
+from scipy.special import expit, ndtr, ndtri
 
 from samevoice.arrays import Doubles, as_finite
 from samevoice.errors import SamevoiceError
-from samevoice.metrics import DetCurve
+from samevoice.metrics import Costs, DetCurve
 
 _TICKS = np.array([0.001, 0.01, 0.1, 0.5, 1, 2, 5, 10, 20, 40, 60, 80, 95, 99]) / 100
 _DASHES = ("-", "--", "-.", ":")  # curves stay distinct in gray print
@@ -76,12 +76,31 @@ def tippett(curves: Mapping[str, DetCurve], title: str | None = None) -> Figure:
             (entries[f"{name}: {kind} this ratio"],) = axes.plot(
                 curve.thresholds[points], rates[points], dashes, color=f"C{index}", drawstyle="steps-pre"
             )
-    _name_entries(
-        figure.legend(
-            entries.values(), [""] * len(entries), loc="outside lower center", fontsize="small", frameon=False
-        ),
-        entries,
-    )
+    _legend_below(figure, entries)
+    return figure
+
+
+def bayes_error(curves: Mapping[str, DetCurve], title: str | None = None, *, costs: Costs | None = None) -> Figure:
+    """Draw the normalized detection cost of natural-log likelihood ratios, over the prior log odds of a target.
+
+    The gap to the dashed minimum is what calibration loses. Above 1, it is better to ignore the scores.
+    A dotted line marks the odds that `costs` amount to.
+    """
+    if not curves:
+        raise SamevoiceError("a Bayes-error plot needs at least one curve")
+    figure, axes = _figure((6.5, 4.5), title, "Prior log odds of a target", "Normalized Bayes error (DCF)")
+    marked = np.clip(-costs.threshold, -30, 30) if costs else 0
+    odds = np.linspace(min(marked - 1, -8), max(marked + 1, 4), 481)
+    applications = [Costs(prior) for prior in expit(odds)]
+    axes.set(xlim=odds[[0, -1]], ylim=(0, 1.2))
+    axes.axhline(1, color="0.6", linewidth=0.8)
+    entries: dict[str, Artist] = {}
+    for index, (name, curve) in enumerate(curves.items()):
+        for kind, cost, dashes in (("actual", curve.actual_dcf, "-"), ("minimum", curve.hull.min_dcf, "--")):
+            (entries[f"{name}: {kind}"],) = axes.plot(odds, list(map(cost, applications)), dashes, color=f"C{index}")
+    if costs:
+        entries["The chosen costs"] = axes.axvline(marked, color="0.3", linestyle=":", linewidth=1)
+    _legend_below(figure, entries)
     return figure
 
 
@@ -112,6 +131,12 @@ def timeline(
     axes.margins(x=0)
     figure.legend(loc="outside lower right", ncols=3, frameon=False, fontsize="small")
     return figure
+
+
+def _legend_below(figure: Figure, entries: Mapping[str, Artist]) -> None:
+    blanks = [""] * len(entries)
+    legend = figure.legend(entries.values(), blanks, loc="outside lower center", fontsize="small", frameon=False)
+    _name_entries(legend, entries)
 
 
 def _name_entries(legend: Legend, labels: Iterable[str]) -> None:

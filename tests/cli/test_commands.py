@@ -46,6 +46,23 @@ def test_every_command_has_help(run, command):
     assert command in run("")
 
 
+def test_trials_are_made_scored_fused_and_evaluated(run):
+    run("trials test --size 60 -o list")
+    for norm in ("none", "s"):
+        run(f"score my.system test test --trials list --norm {norm} -o {norm}.txt")
+    assert "offset" in run("fuse none.txt s.txt --trials list --apply none.txt s.txt -o fused.txt")
+    assert list(sv.Scores.read("fused.txt")) == list(sv.fuse(["none.txt", "s.txt"], "list"))
+    options = "--data test --costs nist-2008 --prior 0.2 --false-accept 0.1"
+    (found,) = run(f"evaluate fused.txt --trials list {options} --bayes-error bayes.png --json")
+    expected = sv.evaluate("fused.txt", "list", sv.metrics.Costs(0.2, miss=10), false_accepts=[0.1])
+    assert (found["actual_dcf"], found["miss_rates"]) == (expected.actual_dcf, {"0.1": expected.miss_rates[0.1]})
+    assert "prior 0.2, miss 10" in run(f"evaluate fused.txt --trials list {options}")
+    run("trials test --size 40 -o list")
+    assert "is not the trial list" in run("trials test -o s.txt", 2)
+    assert "is an input" in run("fuse s.txt --trials list -o s.txt", 2)
+    assert "--data" in run("evaluate s.txt", 2)
+
+
 def test_train_score_and_evaluate_match_python(run, gmm_system, tmp_path):
     run("train corpus --recipe wideband-gmm --cohort cohort --set num_components=16 -o new.system")
     run("score new.system enroll test --norm s -o scores.txt")

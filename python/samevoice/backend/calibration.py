@@ -201,8 +201,8 @@ def _quantile_regression(terms: Doubles, values: Doubles, share: float) -> Doubl
     return weights
 
 
-def logistic_regression(terms: Doubles, labels: Flags, ridge: float = _RIDGE) -> Doubles:
-    """Newton's method, with both classes weighing the same, so that the log odds are a likelihood ratio.
+def logistic_regression(terms: Doubles, labels: Flags, ridge: float = _RIDGE, prior: float = 0.5) -> Doubles:
+    """Newton's method, with the targets weighing `prior` in all. Its log odds come off, to leave a likelihood ratio.
 
     `terms` is (trials, terms), and the last of them is 1.
     """
@@ -210,8 +210,8 @@ def logistic_regression(terms: Doubles, labels: Flags, ridge: float = _RIDGE) ->
     scale[scale < 1e-9] = np.inf
     standard = (terms - center) / scale
     standard[:, -1] = 1
-    counts = np.bincount(labels)
-    importance = (counts.min() / counts)[labels.astype(int)]
+    shares = np.array([1 - prior, prior]) / np.bincount(labels)
+    importance = (shares / shares.max())[labels.astype(int)]
     penalty = np.diag(np.r_[np.full(terms.shape[1] - 1, ridge), 1e-9])
     weights = np.zeros(terms.shape[1])
     for _ in range(100):
@@ -222,7 +222,7 @@ def logistic_regression(terms: Doubles, labels: Flags, ridge: float = _RIDGE) ->
         if abs(step).max() < 1e-9:
             break
     slopes = weights[:-1] / scale[:-1]
-    return np.append(slopes, weights[-1] - slopes @ center[:-1])
+    return np.append(slopes, weights[-1] - slopes @ center[:-1] - np.log(prior / (1 - prior)))
 
 
 def _supported_bounds(ratios: Doubles, labels: Flags) -> Doubles:

@@ -18,7 +18,7 @@ _SECTIONS = {
         answering.compare, answering.enroll, answering.verify, answering.identify, answering.track,
     ),
     "Build a system": (building.train, building.adapt, building.calibrate),
-    "Measure a system": (measuring.score, measuring.evaluate),
+    "Measure a system": (measuring.trials, measuring.score, measuring.fuse, measuring.evaluate),
     "Look inside": (inspecting.info, inspecting.features, inspecting.embed, inspecting.export),
 }  # fmt: skip
 

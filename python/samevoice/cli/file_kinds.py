@@ -17,6 +17,7 @@ Kind = Literal[
     "system",
     "voiceprint",
     "score list",
+    "trial list",
     "list of segments",
     "plot",
     "set of features",
@@ -59,6 +60,10 @@ def _is_scores(path: Path) -> bool:
     return all(rows) and not {1} <= values <= {1, 0, -1}
 
 
+def _is_trials(path: Path) -> bool:
+    return all(re.fullmatch(rf"{_ID} {_ID} (non)?target", line) for line in _first_lines(path))
+
+
 def _is_index(path: Path) -> bool:
     """Only the index of the archive beside it. Any other may be all that there is to find some data by."""
     rows = [re.fullmatch(r"\S+ (.+)\.(?i:ark):\d+", line) for line in _first_lines(path)]
@@ -96,6 +101,7 @@ def _is_transform(path: Path) -> bool:
 
 _TESTS: dict[Kind, Callable[[Path], bool]] = {
     "score list": _is_scores,
+    "trial list": _is_trials,
     "list of segments": partial(_starts_with, rb"SPEAKER\s"),
     "plot": partial(_starts_with, rb"\x89PNG|\xff\xd8\xff|%PDF|%!PS|<svg|<\?xml.*svg"),
     "set of features": partial(_is_arrays, 2),

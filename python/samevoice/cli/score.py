@@ -20,6 +20,25 @@ from samevoice.cli.options import (
 from samevoice.cli.output import check_output, check_plot, complain, save_plot, say, say_json, say_table
 
 
+@click.command(epilog=DATA_HELP)
+@click.argument("data", type=Path)
+@output_option("The trial list to write.")
+@click.option("--size", type=int, default=1_000_000, help="The most trials; a million by default.")
+@click.option("--same-sex", is_flag=True, help="Pair only people of one sex.")
+@click.option("--same-session", is_flag=True, help="Also make target trials within one session, which are too easy.")
+@click.option("--seed", type=int, default=0, help="For drawing the trials, if there are more than --size.")
+def trials(data: Path, output: Path, **options: Any) -> None:
+    """Make a trial list from the labels of a data set.
+
+    Each line of the output is: enroll test target|nontarget
+    """
+    check_output(output, "trial list")
+    listed = sv.make_trials(data, **options)
+    listed.save(output)
+    targets = int(listed.labels().sum())
+    complain("saved", f"{targets:,} target and {len(listed) - targets:,} non-target trials in {output}")
+
+
 @click.command(epilog=f"{SYSTEM_HELP} {DATA_HELP}")
 @output_option("The file of scores to write.")
 @click.option("--llr", is_flag=True, help="Write calibrated log-likelihood ratios.")
@@ -38,51 +57,120 @@ def score(system: str, enroll: Path, test: Path, output: Path, trials: Path | No
     complain("saved", f"{len(scores):,} scores in {output}")
 
 
-@click.command()
+class _FuseCommand(click.Command):
+    def parse_args(self, context: click.Context, arguments: list[str]) -> list[str]:
+        """Let --apply take all the files that follow it, which click cannot do."""
+        words: list[str] = []
+        for word in (part for each in arguments for part in (each.split("=", 1) if each[:8] == "--apply=" else [each])):
+            words += ["--apply", word] if words[-2:-1] == ["--apply"] and not word.startswith("-") else [word]
+        return super().parse_args(context, words)
+
+
+@click.command(cls=_FuseCommand)
 @click.argument("scores", type=Path, nargs=-1, required=True)
-@click.option("--trials", type=Path, required=True, help="The trials, labelled target or nontarget.")
+@click.option("--trials", type=Path, required=True, help="The trials to learn from, labelled target or nontarget.")
+@click.option(
+    "--apply", type=Path, multiple=True, metavar="SCORES...", help="Fuse these: one for each of SCORES, in that order."
+)
+@click.option("--prior", type=float, default=0.5, help="The targets' share of the fit; 0.5 by default.")
+@output_option("The file of log-likelihood ratios to write.")
+def fuse(scores: Sequence[Path], trials: Path, apply: Sequence[Path], prior: float, output: Path) -> None:
+    """Calibrate and fuse score files, by logistic regression.
+
+    It prints the weights. Without --apply it writes the ratios of the trials that it learned from.
+    """
+    check_output(output, "score list")
+    fused = sv.fuse(scores, trials, apply or None, prior=prior)
+    fused.save(output)
+    rows = [("weight", f"{weight:.6g}", path) for weight, path in zip(fused.weights, scores, strict=True)]
+    say_table([*rows, ("offset", f"{fused.offset:.6g}", "")])
+    complain("saved", f"{len(fused):,} log-likelihood ratios in {output}")
+
+
+@click.command(epilog=DATA_HELP)
+@click.argument("scores", type=Path, nargs=-1, required=True)
+@click.option("--trials", type=Path, help="The trials, labelled target or nontarget unless --data is given.")
+@click.option(
+    "--data", type=Path, multiple=True, help="Take speakers and sexes from this data set. Twice: ENROLL, then TEST."
+)
 @click.option("--plot", type=Path, help="Draw the DET curves, as .png, .svg or .pdf.")
 @click.option("--tippett", type=Path, help="Draw a Tippett plot, for scores that are LLRs.")
+@click.option("--bayes-error", type=Path, help="Draw the DCF over the prior, for scores that are LLRs.")
 @click.option(
     "--costs", default="voxceleb", help="For the DCF: voxceleb (the default), voxsrc, nist-2008 or nist-2010."
 )
+@click.option("--prior", type=float, help="The prior of a target, in place of that of --costs.")
+@click.option("--miss-cost", type=float, help="The cost of a miss, likewise.")
+@click.option("--false-accept-cost", type=float, help="The cost of a false accept, likewise.")
+@click.option(
+    "--false-accept",
+    type=float,
+    multiple=True,
+    default=(0.01, 0.001),
+    help="Report the misses at this rate. It can be repeated; 0.01 and 0.001 by default.",
+)
 @json_option
-def evaluate(
-    scores: Sequence[Path], trials: Path, plot: Path | None, tippett: Path | None, costs: str, json: bool
-) -> None:
+def evaluate(scores: Sequence[Path], trials: Path | None, data: Sequence[Path], json: bool, **options: Any) -> None:
     """Report error rates: EER, detection costs and Cllr.
 
     SCORES are files that score wrote, or the like.
     """
-    check_plot(plot)
-    check_plot(tippett)
-    listed = sv.Trials.read(trials)
-    results = {str(path): sv.evaluate(path, listed, costs) for path in scores}
+    if len(data) > 2 or not (trials or data):
+        raise click.UsageError("Give --trials, or --data once or twice, or both.")
+    plots = {name: options[name] for name in ("plot", "tippett", "bayes_error") if options[name]}
+    for path in plots.values():
+        check_plot(path)
+    if len({path.resolve() for path in plots.values()}) < len(plots):
+        raise click.UsageError("Give each plot a file of its own.")
+    given = {"prior": options["prior"], "miss": options["miss_cost"], "false_accept": options["false_accept_cost"]}
+    changes = {name: value for name, value in given.items() if value is not None}
+    costs = dataclasses.replace(sv.metrics.as_costs(options["costs"]), **changes)
+    sets = [sv.Dataset.read(path, allow_commands=True) for path in data]  # no audio is read, so no command runs
+    listed, both = sv.Trials.read(trials) if trials else None, (sets[0], sets[-1]) if sets else None
+    results = {
+        str(path): sv.evaluate(path, listed, costs, data=both, false_accepts=options["false_accept"]) for path in scores
+    }
     curves = {name: result.curve for name, result in results.items()}
-    if plot:
-        save_plot(sv.plots.det(curves), plot)
-    if tippett:
-        save_plot(sv.plots.tippett(curves), tippett)
+    for name, path in plots.items():
+        draw = {"plot": sv.plots.det, "tippett": sv.plots.tippett}.get(name)
+        save_plot(draw(curves) if draw else sv.plots.bayes_error(curves, costs=costs), path)
     if json:
         say_json([{"scores": name} | _record(result) for name, result in results.items()])
         return
+    custom = f"prior {costs.prior:g}, miss {costs.miss:g}, false accept {costs.false_accept:g}"
     for name, result in results.items():
-        interval = (
-            "95% interval {:.2%} to {:.2%}, by speaker".format(*result.eer_interval) if result.eer_interval else ""
-        )
-        say(f"{name}: {result.targets:,} target and {result.nontargets:,} non-target trials")
-        say_table(
-            [
-                ("", "EER", f"{result.eer:.2%}", interval),
-                ("", "minDCF", f"{result.min_dcf:.3f}", f"{costs} costs"),
-                ("", "actual DCF", f"{result.actual_dcf:.3f}", "if the scores are LLRs"),
-                ("", "minCllr", f"{result.min_cllr:.3f}", ""),
-                ("", "Cllr", f"{result.cllr:.3f}", "if the scores are LLRs"),
-            ]
-        )
+        _report(name, result, custom if changes else f"{options['costs']} costs")
+
+
+def _report(name: str, result: "sv.Evaluation", costs: str) -> None:
+    columns, if_ratios = [result, *result.by_sex.values()], "if the scores are LLRs"
+
+    def row(label: str, field: str, form: str, remark: str = "") -> list[str]:
+        return ["", label, *(format(getattr(each, field), form) for each in columns), remark]
+
+    interval = "95% interval {:.2%} to {:.2%}, by speaker".format(*result.eer_interval) if result.eer_interval else ""
+    rows = [
+        row("EER", "eer", ".2%", interval),
+        row("minDCF", "min_dcf", ".3f", costs),
+        row("actual DCF", "actual_dcf", ".3f", if_ratios),
+        row("minCllr", "min_cllr", ".3f"),
+        row("Cllr", "cllr", ".3f", if_ratios),
+        row("min C_primary", "min_c_primary", ".3f", "NIST 2016"),
+        row("C_primary", "c_primary", ".3f", if_ratios),
+    ]
+    for rate in result.miss_rates:
+        remark = f"at {100 * rate:g}% false accepts"
+        remark += ", which so few trials cannot show" * (0 < rate * result.nontargets < 1)
+        rows.append(["", "misses", *(f"{each.miss_rates[rate]:.2%}" for each in columns), remark])
+    if result.by_sex:
+        heading = ["", "", "all", *({"f": "female", "m": "male"}[sex] for sex in result.by_sex), ""]
+        rows = [heading, row("targets", "targets", ","), row("non-targets", "nontargets", ","), *rows]
+    say(f"{name}: {result.targets:,} target and {result.nontargets:,} non-target trials")
+    say_table(rows)
 
 
 def _record(result: "sv.Evaluation") -> dict[str, Any]:
     return {name: value for name, value in vars(result).items() if name != "curve"} | {
-        "costs": dataclasses.asdict(result.costs)
+        "costs": dataclasses.asdict(result.costs),
+        "by_sex": {sex: _record(own) for sex, own in result.by_sex.items()},
     }

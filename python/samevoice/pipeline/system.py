@@ -34,7 +34,7 @@ from samevoice.pipeline.speech_reader import read_channels, read_single_speaker,
 if TYPE_CHECKING:
     from samevoice.io.datasets.dataset import DatasetSource
     from samevoice.io.lists.scores import Scores
-    from samevoice.pipeline.batch.plan import TrialsSource
+    from samevoice.io.lists.trials import TrialsSource
 
 Phrases = AudioSource | Iterable[AudioSource]
 """One recording or several."""

@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from samevoice.errors import SamevoiceWarning
-from samevoice.io.lists import pairs
+from samevoice.io.lists import packed, pairs
 from samevoice.io.lists import table as tables
 from samevoice.io.lists.scores import Scores
 from samevoice.io.lists.table import to_number
@@ -294,3 +294,29 @@ def test_limits(write, monkeypatch, refused):
     monkeypatch.setattr(tables, "MAX_TEXT_BYTES", 10)
     with refused("over 10 bytes"):
         Trials.read(write("trials", KALDI))
+
+
+@pytest.mark.parametrize("delimiter", " \t,")
+@pytest.mark.parametrize("slot_bits", [2, 20])
+def test_packed_blocks_of_any_ids_read_as_written(write, monkeypatch, delimiter, slot_bits):
+    """Small blocks make the ids' lengths change between them, and few slots make them collide."""
+    monkeypatch.setattr(tables, "_BLOCK_CHARACTERS", 300)
+    monkeypatch.setattr(packed, "_SLOT_BITS", slot_bits)
+    rng = np.random.default_rng(0)
+    names = ["x" * length + end for length in (0, 1, 7, 8, 15, 16, 30) for end in "abc"] + ["é", "y" * 300]
+    listed = [(names[row // 50], names[rng.integers(row // 50 + 1)], rng.normal()) for row in range(50 * len(names))]
+    listed += listed[::-1]
+    scores = Scores.read(write("scores", "".join(delimiter.join(map(str, row)) + "\n" for row in listed)))
+    assert list(scores) == listed
+    assert scores.pairs.test_ids == tuple(dict.fromkeys(test for _, test, _ in listed))
+
+
+@pytest.mark.parametrize("tests", [2, 100], ids=["a table of all pairs", "sorted keys"])
+def test_full_and_sparse_lists_are_joined_alike(refused, tests):
+    ids = tuple(map(str, range(tests)))
+    scores = Scores(Pairs(("a", "b"), ids, [1, 0, 1, 0], [1, 0, 1, 1]), [5, 6, 5, 7])
+    assert scores.aligned(Trials(Pairs(("b", "a"), ("1", "0"), [1, 0, 1], [0, 0, 1]))).tolist() == [7, 5, 6]
+    with refused("no score for 3 of the 4"):
+        scores.aligned(Trials(Pairs.product(["b", "c"], ["0", "1"])))
+    with refused("conflicting", "('b', '1'), 5.0 and 8.0"):
+        Scores(scores.pairs, [5, 6, 8, 7]).aligned(Trials(scores.pairs))

@@ -3,11 +3,10 @@
 import os
 import re
 import struct
-from array import array
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import count
 from operator import itemgetter
 from typing import Any, Self
@@ -15,10 +14,11 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from samevoice.arrays import Indices, as_array, frozen
+from samevoice.arrays import Indices, as_array, frozen, slices
 from samevoice.errors import SamevoiceError
 from samevoice.io.audio.audio import AUDIO_FILE
 from samevoice.io.files import atomic_write
+from samevoice.io.lists.packed import CodeCache, PackedFields
 from samevoice.io.lists.table import MAX_ROWS, Batch, Table, line_error, quoted
 
 _KINDS = ("id", "file", "fileid", "path", "wav", "audio", "utt", "utterance", "segment")
@@ -30,8 +30,9 @@ PAIR_HEADINGS = {
 } | {"side": ["side", "testside", "channel"]}
 _SIDES = "abcdefgh"
 _CHANNELS = {"": None, "x": None, "a": 0, "b": 1, "left": 0, "right": 1}
-_ROWS_AT_ONCE = 2**16
 _SEARCHES_AT_ONCE = 2**20
+_CELLS_FOR_A_ROW = 3
+"""Up to this many, a table of all pairs takes no more memory than sorted keys do."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -133,36 +134,51 @@ def side_position(table: Table) -> int | None:
 
 
 class PairIndex:
-    """Finds rows by their ids, after one sort."""
+    """Finds rows by their ids: in a table of all pairs if the list holds many of them, or else after one sort."""
 
     def __init__(self, pairs: Pairs) -> None:
-        self._enroll, self._test = IdIndex(pairs.enroll_ids), IdIndex(pairs.test_ids)
-        self._tests = len(pairs.test_ids)
-        self._keys = np.multiply(pairs.enroll, self._tests, dtype=np.int64)
-        self._keys += pairs.test
-        self._rows = _sort(self._keys)
+        self._pairs, self._enroll, self._test = pairs, IdIndex(pairs.enroll_ids), IdIndex(pairs.test_ids)
+        self._sorted: NDArray[np.int64] | None = None
+        if (cells := len(pairs.enroll_ids) * len(pairs.test_ids)) <= _CELLS_FOR_A_ROW * len(pairs):
+            self._rows = np.full(cells + 1, -1, np.int32)  # the last is for the key -1
+            for part in slices(len(pairs)):
+                keys = self._keys(pairs.enroll[part], pairs.test[part])
+                self._rows[keys] = np.arange(part.start, part.start + len(keys), dtype=np.int32)
+        else:
+            self._sorted = self._keys(pairs.enroll, pairs.test)
+            self._rows = _sort(self._sorted)
 
     def find(self, wanted: Pairs) -> Indices:
         """Return a row for each wanted pair, or -1."""
         rows = np.full(len(wanted), -1, np.int32)
-        enroll_codes = np.array(self._enroll.find(wanted.enroll_ids), np.int64)
-        test_codes = np.array(self._test.find(wanted.test_ids), np.int64)
-        for first in range(0, len(wanted) if len(self._keys) else 0, _SEARCHES_AT_ONCE):
-            part = slice(first, first + _SEARCHES_AT_ONCE)
-            enroll, test = enroll_codes[wanted.enroll[part]], test_codes[wanted.test[part]]
-            keys = np.where((enroll < 0) | (test < 0), -1, enroll * self._tests + test)
-            order = _sort(keys)  # searching in order is several times quicker, for the cache's sake
-            places = np.searchsorted(self._keys, keys).clip(max=len(self._keys) - 1)
-            rows[part][order] = np.where(self._keys[places] == keys, self._rows[places], -1)
+        enroll_codes = np.array(self._enroll.find(wanted.enroll_ids), np.int32)
+        test_codes = np.array(self._test.find(wanted.test_ids), np.int32)
+        for part in slices(len(wanted) if len(self._pairs) else 0, _SEARCHES_AT_ONCE):
+            enroll, test = enroll_codes.take(wanted.enroll[part]), test_codes.take(wanted.test[part])
+            keys = self._keys(enroll, test)
+            keys[(enroll < 0) | (test < 0)] = -1
+            if self._sorted is None:
+                rows[part] = self._rows.take(keys)
+            else:
+                order = _sort(keys)  # searching in order is several times quicker, for the cache's sake
+                places = np.searchsorted(self._sorted, keys).clip(max=len(self._sorted) - 1)
+                rows[part][order] = np.where(self._sorted[places] == keys, self._rows[places], -1)
         return rows
 
     def conflict(self, values: NDArray[Any]) -> tuple[int, int] | None:
         """Return two rows that give one pair different values, if there are any."""
-        repeats = np.flatnonzero(self._keys[1:] == self._keys[:-1])
-        for place in repeats[values[self._rows[repeats]] != values[self._rows[repeats + 1]]][:1]:
-            first, second = sorted(self._rows[place : place + 2].tolist())
-            return first, second
+        changes = self._rows >= 0 if self._sorted is None else np.append(True, self._sorted[1:] != self._sorted[:-1])
+        if np.count_nonzero(changes) < len(values):
+            found = self.find(self._pairs)
+            for row in np.flatnonzero(values != values[found])[:1].tolist():
+                first, second = sorted([row, int(found[row])])
+                return first, second
         return None
+
+    def _keys(self, enroll: Indices, test: Indices) -> NDArray[np.int64]:
+        keys: NDArray[np.int64] = np.multiply(enroll, len(self._pairs.test_ids), dtype=np.int64)
+        keys += test
+        return keys
 
 
 def _sort(keys: NDArray[np.int64]) -> Indices:
@@ -182,6 +198,24 @@ def _sort(keys: NDArray[np.int64]) -> Indices:
     return order
 
 
+class GrowingArray:
+    """Gathers a column in place. Joining its parts, or copying it at the end, would double the memory."""
+
+    def __init__(self, dtype: type[np.generic]) -> None:
+        self._array, self._length = np.empty(0, dtype), 0
+
+    def extend(self, values: NDArray[Any]) -> None:
+        start, self._length = self._length, self._length + len(values)
+        if self._length > len(self._array):
+            self._array.resize(self._length + start // 16, refcheck=False)
+        self._array[start : self._length] = values
+
+    def finish(self) -> NDArray[Any]:
+        self._array.resize(self._length, refcheck=False)
+        self._array.flags.writeable = False
+        return self._array
+
+
 class CodedColumn:
     """A column of a table, gathered as its different fields and an index for each row."""
 
@@ -189,15 +223,14 @@ class CodedColumn:
         """The sides in the column `side` become part of the fields."""
         self._table, self._position, self._side = table, position, side
         self._codes: dict[str, int] = defaultdict(count().__next__)
-        self._indices = array("i")
+        self._indices, self._cache = GrowingArray(np.int32), CodeCache(partial(_encode, self._codes))
 
     def add(self, batch: Batch) -> None:
         fields = batch.columns[self._position]
         if self._side is not None:
             fields = list(map(self._with_side, fields, batch.columns[self._side], batch.lines.tolist()))
-        # One call looks up every field. The first is added again, as a lone one would not come in a tuple.
-        codes = itemgetter(*fields, fields[0])(self._codes)[:-1]
-        self._indices.frombytes(struct.pack(f"{len(codes)}i", *codes))
+        codes = self._cache(fields) if isinstance(fields, PackedFields) else _encode(self._codes, fields)
+        self._indices.extend(codes)
         if "" in self._codes:
             raise self._table.error(batch.lines[fields.index("")], f"field {self._position + 1} is empty; fill it in")
 
@@ -212,17 +245,23 @@ class CodedColumn:
     def fields(self) -> tuple[str, ...]:
         return tuple(self._codes)
 
-    @property
+    @cached_property
     def indices(self) -> Indices:
-        return np.frombuffer(self._indices, np.int32)
+        """Once every batch is in."""
+        return self._indices.finish()
+
+
+def _encode(codes: dict[str, int], fields: Sequence[str]) -> Indices:
+    # One call looks up every field. The first is added again, as a lone one would not come in a tuple.
+    found = itemgetter(*fields, fields[0])(codes)
+    return np.frombuffer(struct.pack(f"{len(found)}i", *found), np.int32)[:-1]
 
 
 def write_rows(path: str | os.PathLike[str], pairs: Pairs, *more: Callable[[slice], Iterable[str]]) -> None:
     """Write `enroll test` lines. Each of `more` gives a further column's fields for some rows."""
     enroll_ids, test_ids = list(map(quoted, pairs.enroll_ids)), list(map(quoted, pairs.test_ids))
     with atomic_write(path) as file:
-        for first in range(0, len(pairs), _ROWS_AT_ONCE):
-            rows = slice(first, first + _ROWS_AT_ONCE)
+        for rows in slices(len(pairs)):
             ids = map(enroll_ids.__getitem__, pairs.enroll[rows].data), map(test_ids.__getitem__, pairs.test[rows].data)
             lines = map(" ".join, zip(*ids, *(column(rows) for column in more), strict=True))
             file.write("\n".join(lines).encode() + b"\n")

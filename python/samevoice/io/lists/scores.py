@@ -2,7 +2,6 @@
 
 import math
 import os
-from array import array
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,7 +11,15 @@ import numpy as np
 
 from samevoice.arrays import Doubles, as_finite, frozen
 from samevoice.errors import SamevoiceError
-from samevoice.io.lists.pairs import PAIR_HEADINGS, CodedColumn, PairIndex, Pairs, side_position, write_rows
+from samevoice.io.lists.pairs import (
+    PAIR_HEADINGS,
+    CodedColumn,
+    GrowingArray,
+    PairIndex,
+    Pairs,
+    side_position,
+    write_rows,
+)
 from samevoice.io.lists.table import Schema, Table, to_number
 from samevoice.io.lists.trials import Trials, to_label
 
@@ -42,13 +49,13 @@ class Scores:
         side = side_position(table)
         first, second, score_position = (0, 1, 3) if side and not table.header else _positions(table)
         enroll, test = CodedColumn(table, first), CodedColumn(table, second, side)
-        values = array("d")
+        values = GrowingArray(np.float64)
         for batch in table.batches():
             enroll.add(batch)
             test.add(batch)
-            values.frombytes(table.numbers(batch.columns[score_position], batch.lines, "score").tobytes())
+            values.extend(table.numbers(batch.columns[score_position], batch.lines, "score"))
         pairs = Pairs(enroll.fields, test.fields, enroll.indices, test.indices)
-        return cls(pairs, np.frombuffer(values), table.name)
+        return cls(pairs, values.finish(), table.name)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write `enroll test score` lines, with the digits to read back the very same numbers."""
@@ -81,6 +88,13 @@ class Scores:
             cause = "has conflicting scores for {}, {} and {}".format(self.pairs[rows[0]], *self.values[list(rows)])
             raise SamevoiceError(f"{self.name}: {cause}; remove one of them")
         return index
+
+
+ScoresSource = str | os.PathLike[str] | Scores
+
+
+def as_scores(source: ScoresSource) -> Scores:
+    return source if isinstance(source, Scores) else Scores.read(source)
 
 
 def _positions(table: Table) -> tuple[int, int, int]:

@@ -5,6 +5,7 @@ import gzip
 import math
 import os
 import re
+import struct
 import unicodedata
 import warnings
 import zlib
@@ -20,12 +21,13 @@ import numpy as np
 from samevoice.arrays import Doubles, Indices
 from samevoice.errors import SamevoiceError, SamevoiceWarning
 from samevoice.io.files import reading
+from samevoice.io.lists.packed import PackedFields, pack_columns
 
 MAX_ROWS = 200_000_000
 MAX_TEXT_BYTES = 2**34
 MAX_LINE_CHARACTERS = 2**20
 
-_BLOCK_CHARACTERS = 2**16
+_BLOCK_CHARACTERS = 2**18
 _WHITESPACE = " "
 _DELIMITERS = ("\t", ";", ",", "|", _WHITESPACE)  # the earlier wins a tie
 _SAMPLE_LINES = 200
@@ -96,7 +98,7 @@ class Table:
     def numbers(self, fields: Sequence[str], lines: Indices, what: str) -> Doubles:
         """Return the fields of a column as finite numbers."""
         if "," in self._decimal_marks or (values := _plain_numbers(fields)) is None:
-            self._check_marks(fields, lines)
+            self._check_marks(fields := list(fields), lines)
             values = np.fromiter(map(to_number, fields), np.float64, len(fields))
         for row in np.flatnonzero(~np.isfinite(values))[:1].tolist():
             raise self.error(lines[row], f"the {what} {fields[row]!r:.60} is not a finite number; correct it")
@@ -173,6 +175,8 @@ class Table:
 
     def _split_at_once(self, line: int, text: str) -> Batch | None:
         """Split a block of plain, complete rows, several times quicker than `csv` can; None for any other block."""
+        if columns := pack_columns(text, self._delimiter, self.width):
+            return Batch(np.arange(line, line + len(columns[0]), dtype=np.int32), columns)
         if '"' in text or "#" in text:
             return None
         width, delimiter, count = self.width, self._delimiter, text.count("\n")
@@ -242,7 +246,7 @@ def text_blocks(path: str | os.PathLike[str], longest_line: int = MAX_LINE_CHARA
                     raise line_error(path, line + text.count("\n"), cause)
                 # Joining files leaves their byte-order marks in the middle.
                 yield line, text.replace("\ufeff", "").removesuffix("\n") + "\n"
-                line += text.count("\n")
+                line += int(np.count_nonzero(np.frombuffer(text.encode(), np.uint8) == 10))  # quicker than str.count
         except UnicodeDecodeError as error:
             raise SamevoiceError(not_text) from error
         except (EOFError, zlib.error, gzip.BadGzipFile) as error:
@@ -287,9 +291,10 @@ def to_number(field: str) -> float:
 def _plain_numbers(fields: Sequence[str]) -> Doubles | None:
     # Most numbers are valid JSON, whose parser is several times quicker than `float` and as exact.
     with suppress(msgspec.DecodeError):
-        values = msgspec.json.decode(f"[{','.join(fields)}]", type=list[float])
+        text = fields.as_json() if isinstance(fields, PackedFields) else f"[{','.join(fields)}]"
+        values = msgspec.json.decode(text, type=list[float])
         if len(values) == len(fields):  # a decimal comma would add one
-            return np.fromiter(values, np.float64, len(values))
+            return np.frombuffer(struct.pack(f"{len(values)}d", *values))
     with suppress(ValueError):
         return np.fromiter(map(float, fields), np.float64, len(fields))
     return None

@@ -2,20 +2,22 @@
 
 import os
 import warnings
-from array import array
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from itertools import compress
+from itertools import chain, compress, islice
 from typing import Self
 
 import numpy as np
 
-from samevoice.arrays import Flags, as_array, frozen
+from samevoice.arrays import Flags, Indices, as_array, frozen
 from samevoice.errors import SamevoiceError, SamevoiceWarning
 from samevoice.io.lists.pairs import PAIR_HEADINGS, CodedColumn, PairIndex, Pairs, side_position, write_rows
 from samevoice.io.lists.table import Batch, Schema, Table
 
-__all__ = ["Pairs", "Trials", "to_label"]
+__all__ = ["Pairs", "Trials", "TrialsSource", "as_trials", "to_label"]
+
+_Lines = list[range | Indices]
+"""Those of each batch's rows. A range takes no memory."""
 
 _LABELS = {
     **dict.fromkeys(["target", "tgt", "true", "yes", "same", "genuine", "1", "1.0"], True),
@@ -57,9 +59,10 @@ class Trials:
         side = side_position(table)
         positions = _positions(table, side)
         columns = [CodedColumn(table, at, side if at == positions[1] else None) for at in positions]
-        lines = array("i")
+        lines: _Lines = []
         for batch in _without_spoofs(table, positions[2]) if positions[2:] else table.batches():
-            lines.frombytes(batch.lines.tobytes())
+            span = range(batch.lines[0], batch.lines[-1] + 1)
+            lines.append(span if len(span) == len(batch.lines) else batch.lines)
             for column in columns:
                 column.add(batch)
         if table.width == 3 and not table.header and _has_label_first(table, columns[0], columns[2]):
@@ -70,8 +73,8 @@ class Trials:
             return cls(pairs, None, table.name)
         is_target = _flags(table, labels[0], lines)
         if rows := PairIndex(pairs).conflict(is_target):
-            cause = f"the trial {pairs[rows[0]]} has the opposite label on line {lines[rows[0]]}"
-            raise table.error(lines[rows[1]], f"{cause}; remove one of them")
+            cause = f"the trial {pairs[rows[0]]} has the opposite label on line {_line_of(lines, rows[0])}"
+            raise table.error(_line_of(lines, rows[1]), f"{cause}; remove one of them")
         return cls(pairs, is_target, table.name)
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -81,8 +84,25 @@ class Trials:
         else:
             write_rows(path, self.pairs, lambda rows: np.where(flags[rows], "target", "nontarget").tolist())
 
+    def labels(self, fewest: int = 1) -> Flags:
+        """Return `is_target`, for a job that needs this many trials of each kind."""
+        if self.is_target is None:
+            raise SamevoiceError(f"{self.name}: has no labels; add a column that says target or nontarget")
+        targets = np.count_nonzero(self.is_target)
+        for kind, count in (("target", targets), ("non-target", len(self) - targets)):
+            if count < fewest:
+                raise SamevoiceError(f"{self.name}: has {count or 'no'} {kind} trials; give {fewest} or more")
+        return self.is_target
+
     def __len__(self) -> int:
         return len(self.pairs)
+
+
+TrialsSource = str | os.PathLike[str] | Trials
+
+
+def as_trials(source: TrialsSource) -> Trials:
+    return source if isinstance(source, Trials) else Trials.read(source)
 
 
 def _positions(table: Table, side: int | None) -> list[int]:
@@ -127,10 +147,14 @@ def _test(column: CodedColumn, predicate: Callable[[str], bool | None]) -> Flags
     return np.array([bool(predicate(field)) for field in column.fields], np.bool_)[column.indices]
 
 
-def _flags(table: Table, labels: CodedColumn, lines: Sequence[int]) -> Flags:
+def _line_of(lines: _Lines, row: int) -> int:
+    return int(next(islice(chain(*lines), row, None)))
+
+
+def _flags(table: Table, labels: CodedColumn, lines: _Lines) -> Flags:
     for row in np.flatnonzero(~_test(labels, _SCHEMA.is_value))[:1].tolist():
         cure = "write target or nontarget (or 1 or 0), and '# ' before a title"
-        raise table.error(lines[row], f"{labels.fields[labels.indices[row]]!r:.60} is not a label; {cure}")
+        raise table.error(_line_of(lines, row), f"{labels.fields[labels.indices[row]]!r:.60} is not a label; {cure}")
     if {"0", "-1", "1"} <= set(labels.fields):
         raise SamevoiceError(f"{table.name}: has the three labels -1, 0 and 1; use only 1 and 0")
     return _test(labels, to_label)

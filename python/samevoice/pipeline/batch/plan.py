@@ -1,6 +1,5 @@
 """Finding the ids of a trial list in the data."""
 
-import os
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -15,10 +14,8 @@ from samevoice.io.audio.audio import Audio, AudioFile
 from samevoice.io.datasets.dataset import Dataset, DatasetSource, Utterance
 from samevoice.io.kaldi.scp import CommandAudio
 from samevoice.io.lists.pairs import IdIndex, Pairs, split_id
-from samevoice.io.lists.trials import Trials
+from samevoice.io.lists.trials import Trials, TrialsSource, as_trials
 from samevoice.pipeline.jobs.job import Job
-
-TrialsSource = str | os.PathLike[str] | Trials
 
 _Groups = dict[str, list[Utterance]]
 
@@ -52,13 +49,17 @@ class _Side(Utterance):
 
 def plan(job: Job, enrollments: DatasetSource, tests: DatasetSource, trials: TrialsSource | None) -> Plan:
     """Without a list, here or in the tests' folder, every speaker meets every test."""
-    enroll_data, test_data = job.dataset(enrollments), job.dataset(tests)
+    return match(job.dataset(enrollments), job.dataset(tests), trials)
+
+
+def match(enroll_data: Dataset, test_data: Dataset, trials: TrialsSource | None) -> Plan:
+    """As `plan`, for data sets that have been read."""
     by_speaker = enroll_data.by_speaker()
     source = test_data.trials_path if trials is None else trials
     if source is None:
         every = Trials(Pairs.product(by_speaker, (utterance.id for utterance in test_data)))
         return Plan(every, list(by_speaker.values()), list(test_data))
-    listed = source if isinstance(source, Trials) else Trials.read(source)
+    listed = as_trials(source)
     models = _look_up(listed, listed.pairs.enroll_ids, enroll_data, by_speaker)
     return Plan(listed, models, [utterance for (utterance,) in _look_up(listed, listed.pairs.test_ids, test_data, {})])
 

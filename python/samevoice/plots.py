@@ -133,6 +133,19 @@ def timeline(
     return figure
 
 
+def turns(segments: Iterable[tuple[float, float, str]], *, title: str | None = None) -> Figure:
+    """Draw who spoke when, with a row for each speaker. A segment is its start and end in seconds, and a name."""
+    spans: dict[str, list[tuple[float, float]]] = {}
+    for start, end, speaker in segments:
+        spans.setdefault(speaker, []).append((start, end - start))
+    figure, axes = _figure((9, 1.2 + 0.4 * len(spans)), title, "Time (s)", "")
+    for row, own in enumerate(spans.values()):
+        axes.broken_barh(own, (row - 0.35, 0.7), facecolor=f"C{row % 10}")
+    axes.set_yticks(range(len(spans)), list(map(_drawable, spans)), parse_math=False)
+    axes.invert_yaxis()
+    return figure
+
+
 def _legend_below(figure: Figure, entries: Mapping[str, Artist]) -> None:
     blanks = [""] * len(entries)
     legend = figure.legend(entries.values(), blanks, loc="outside lower center", fontsize="small", frameon=False)

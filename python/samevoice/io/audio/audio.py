@@ -21,7 +21,7 @@ from samevoice.arrays import Floats, frozen
 from samevoice.errors import SamevoiceError
 from samevoice.io.audio.formats import HEADERLESS, Decoder, open_audio
 from samevoice.io.audio.recording import Recording, in_blocks
-from samevoice.io.audio.samples import as_rate, to_float
+from samevoice.io.audio.samples import Encoding, RawDecoder, as_rate, to_float
 from samevoice.io.files import file_identity, read_bounded, reading
 
 __all__ = ["AUDIO_FILE", "Audio", "AudioFile", "AudioSource", "OpenedOnUse", "Recording", "as_recording"]
@@ -66,9 +66,33 @@ class Audio(Recording):
         audio.channel, audio.start = channel, start
         return audio
 
+    @classmethod
+    def from_bytes(
+        cls, content: bytes | bytearray | memoryview, rate: int | None = None, encoding: Encoding | None = None
+    ) -> Self:
+        """The bytes of an audio file or, with a rate and an encoding, mono samples without a header."""
+        name = "the audio bytes"
+        if not isinstance(content, bytes | bytearray | memoryview):
+            raise SamevoiceError(f"{name}: must be bytes, not {type(content).__name__}; decode any base64 first")
+        if rate is None and encoding is None:
+            file = io.BytesIO(content)
+            file.name = name
+            return cls.read(file)
+        if rate is None or encoding is None:
+            raise SamevoiceError(f"{name}: give both the rate and the encoding or, for the bytes of a file, neither")
+        if bytes(content[:4]) in (b"RIFF", b"OggS", b"fLaC"):
+            raise SamevoiceError(f"{name}: are those of a file, which says its own rate and encoding; give neither")
+        decoder = RawDecoder(encoding, name)
+        samples = decoder.push(content)
+        if decoder.rest:
+            raise SamevoiceError(f"{name}: end in half a sample, so they are not 16-bit PCM; check the encoding")
+        return cls(samples, rate, name=name)
+
     @property
     def seconds(self) -> float:
         return len(self.samples) / self._rate
+
+    claimed_seconds = seconds
 
     @property
     def name(self) -> str:
@@ -98,6 +122,8 @@ class OpenedOnUse(Recording):
 
     end: float | None
     _known_header: tuple[int, int] | None = None
+    claimed_seconds = 0.0
+    """By the header, once that has been read, and if it says."""
 
     @abstractmethod
     def _source(self) -> str | bytes:
@@ -110,8 +136,7 @@ class OpenedOnUse(Recording):
             with self._open() as decoder:
                 chunks, size, rest = [], 0, self._decode(decoder)
                 # Decoded ahead of the caller, who may stop early and come back.
-                seconds = min((decoder.length or 0) / decoder.rate, self.end or math.inf) - self.start
-                is_long = seconds * decoder.rate * self.channels > _KEPT_SAMPLES
+                is_long = self.claimed_seconds * decoder.rate * self.channels > _KEPT_SAMPLES
                 for chunk in rest:
                     chunks.append(frozen(chunk))
                     if (size := size + chunk.size) > _KEPT_SAMPLES or is_long:
@@ -142,6 +167,8 @@ class OpenedOnUse(Recording):
             if channel is not None and not (isinstance(channel, Integral) and 0 <= int(channel) < decoder.channels):
                 raise SamevoiceError(f"{name}: has no channel {channel!r}; it has {decoder.channels}, counted from 0")
             header = decoder.rate, decoder.channels if channel is None else 1
+            end = min((decoder.length or 0) / decoder.rate, self.end or math.inf)
+            vars(self)["claimed_seconds"] = max(end - self.start, 0)
             if header != vars(self).setdefault("_known_header", header):
                 raise SamevoiceError(f"{name}: changed while it was in use; try again")
             yield decoder
@@ -193,7 +220,7 @@ def as_recording(source: AudioSource) -> Recording:
     if hasattr(source, "read"):
         return Audio.read(source)
     is_bytes = isinstance(source, bytes | bytearray | memoryview)
-    cure = "wrap a file's bytes in io.BytesIO" if is_bytes else "pass Audio(samples, rate)"
+    cure = "use Audio.from_bytes" if is_bytes else "pass Audio(samples, rate)"
     raise SamevoiceError(f"audio must be a path, a binary file or Audio, not {type(source).__name__}; {cure}")
 
 

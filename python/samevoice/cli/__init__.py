@@ -20,7 +20,7 @@ _SECTIONS = {
     ),
     "Tell unknown people apart": (diarize.diarize, diarize.cluster),
     "Build a system": (building.train, building.adapt, building.calibrate),
-    "Measure a system": (measuring.score, measuring.evaluate),
+    "Measure a system": (measuring.trials, measuring.score, measuring.fuse, measuring.evaluate),
     "Look inside": (inspecting.info, inspecting.features, inspecting.embed, inspecting.export),
 }  # fmt: skip
 

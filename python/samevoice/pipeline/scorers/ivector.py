@@ -23,6 +23,8 @@ class IvectorSettings(UbmSettings, frozen=True, kw_only=True, tag="ivector"):
     """0 keeps all."""
     smoothing: float = 1.0
     """Of the back end's covariances; see `Backend.train`."""
+    within_smoothing: float = 0.0
+    """Of the covariance within a speaker; 0 leaves it to `smoothing`."""
     backend: Method = "plda"
 
     def __post_init__(self) -> None:
@@ -31,6 +33,7 @@ class IvectorSettings(UbmSettings, frozen=True, kw_only=True, tag="ivector"):
         require_range("rank_iterations", self.rank_iterations, 1, 1000)
         require_range("lda_dims", self.lda_dims, 0, ivector.HIGHEST_RANK)
         require_range("smoothing", self.smoothing, 1e-6, 1e6)
+        require_range("within_smoothing", self.within_smoothing, 0, 1e6)
 
     def training_bytes(self, dims: int, frames: float, recordings: int) -> tuple[float, float]:
         """EM holds about five arrays of the size of its statistics, and keeps each recording's own on disk."""
@@ -60,7 +63,13 @@ class IvectorScorer(BackendScorer):
         vectors = list(data.labelled.map(extractor.extract, "Training the back end"))
         speakers = [utterance.speaker for utterance in data.labelled.utterances]
         with naming(data.labelled.name):
-            backend = Backend.train(vectors, speakers, lda_dims=settings.lda_dims or None, smoothing=settings.smoothing)
+            backend = Backend.train(
+                vectors,
+                speakers,
+                lda_dims=settings.lda_dims or None,
+                smoothing=settings.smoothing,
+                within_smoothing=settings.within_smoothing,
+            )
         if backend.plda is None:
             data.note("PLDA needs two or more speakers, some with several recordings, so scores are cosines")
         return cls(settings, extractor, backend)

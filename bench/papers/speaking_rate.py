@@ -1,6 +1,6 @@
 """Run the experiment of Rozi, Li, Wang and Zheng's paper on speaking rate.
 
-    python bench/speaking_rate.py LibriSpeech --evaluate dev-clean -o OUT
+    python -m papers.speaking_rate LibriSpeech --evaluate dev-clean -o OUT
 
 Simulates slow and fast speech, trains the recipes wideband-gmm and wideband-ivector, learns fMLLR
 transforms, and writes tables and a t-SNE figure. Needs scikit-learn. See docs/speaking-rate.md.
@@ -18,15 +18,17 @@ from sklearn.manifold import TSNE
 from sklearn.model_selection import cross_val_predict
 
 import samevoice
-from experiments import command, trials
-from experiments.corpus import RATE, Chapter, pieces
-from experiments.recordings import Recordings
-from experiments.report import Cell, Report, announce
-from experiments.trials import Outcome
+from papers.experiments import command, trials
+from papers.experiments.corpus import RATE, Chapter, pieces
+from papers.experiments.recordings import Recordings
+from papers.experiments.report import Cell, Report, announce
+from papers.experiments.trials import Outcome
 from samevoice import Recipe, System, Utterance, augment
 from samevoice.arrays import Floats
 
 GMM_RECIPE, IVECTOR_RECIPE = "wideband-gmm", "wideband-ivector"
+PLAIN_IVECTORS = {"within_smoothing": 0, "rank_iterations": 5}
+"""The recipe smooths its back end heavily, which the paper does not."""
 TRAINING_SECONDS = 8
 ENROLLMENT_SECONDS = 20
 TEST_SECONDS = 4
@@ -77,7 +79,9 @@ def experiment(setting: command.Setting, report: Report) -> None:
     report.table("Table 2: GMM-UBM with the slow transform", gains(without, with_slow))
 
     announce("Training and scoring the i-vector system")
-    ivectors = samevoice.train(recordings["Training"], IVECTOR_RECIPE, settings=settings, ubm=plain.ubm)
+    ivectors = samevoice.train(
+        recordings["Training"], IVECTOR_RECIPE, settings=settings | PLAIN_IVECTORS, ubm=plain.ubm
+    )
     ivectors = ivectors.with_transform(SLOW, adapted)
     for backend in ("cosine", "plda"):
         both = (measure(ivectors, recordings, transform=name, backend=backend) for name in ("none", SLOW))

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -48,13 +48,18 @@ class BackendScorer(EmbeddingScorer):
         return _BackendModels(self._backend, bank, sexes)
 
 
-def train_backend(
-    embed: Callable[[list[Floats]], Floats], data: TrainingData, lda_dims: int, smoothing: float
-) -> Backend:
+def train_backend(embed: Callable[[list[Floats]], Floats], data: TrainingData, settings: Any) -> Backend:
+    """The settings are a branch's, with lda_dims, smoothing and within_smoothing."""
     vectors = list(data.labelled.map(embed, "Training the back end"))
     speakers = [utterance.speaker for utterance in data.labelled.utterances]
     with naming(data.labelled.name):
-        backend = Backend.train(vectors, speakers, lda_dims=lda_dims or None, smoothing=smoothing)
+        backend = Backend.train(
+            vectors,
+            speakers,
+            lda_dims=settings.lda_dims or None,
+            smoothing=settings.smoothing,
+            within_smoothing=settings.within_smoothing,
+        )
     if backend.plda is None:
         data.note("PLDA needs two or more speakers, some with several recordings, so scores are cosines")
     return backend

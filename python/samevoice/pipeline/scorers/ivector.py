@@ -8,8 +8,8 @@ import numpy as np
 from samevoice import gmm, ivector
 from samevoice.arrays import Arrays, Floats, under, with_prefix
 from samevoice.backend import Backend, Method
-from samevoice.errors import naming, require_range
-from samevoice.pipeline.scorers.backend import BackendScorer
+from samevoice.errors import require_range
+from samevoice.pipeline.scorers.backend import BackendScorer, train_backend
 from samevoice.pipeline.scorers.embedding import Embeddings
 from samevoice.pipeline.scorers.interface import TrainingData
 from samevoice.pipeline.scorers.ubm import UbmSettings, train_ubm
@@ -60,19 +60,7 @@ class IvectorScorer(BackendScorer):
             seed=settings.seed,
             report=partial(data.background.job.report, "Training the i-vector extractor"),
         )
-        vectors = list(data.labelled.map(extractor.extract, "Training the back end"))
-        speakers = [utterance.speaker for utterance in data.labelled.utterances]
-        with naming(data.labelled.name):
-            backend = Backend.train(
-                vectors,
-                speakers,
-                lda_dims=settings.lda_dims or None,
-                smoothing=settings.smoothing,
-                within_smoothing=settings.within_smoothing,
-            )
-        if backend.plda is None:
-            data.note("PLDA needs two or more speakers, some with several recordings, so scores are cosines")
-        return cls(settings, extractor, backend)
+        return cls(settings, extractor, train_backend(extractor.extract, data, settings))
 
     @classmethod
     def from_arrays(cls, settings: IvectorSettings, arrays: Arrays) -> Self:

@@ -22,7 +22,7 @@ from samevoice.pipeline.scorers.interface import Enrollment, Settings, TrainingD
 if TYPE_CHECKING:
     from samevoice.io.onnx_file import OnnxFile
 
-Family = Literal["3d-speaker", "wespeaker", "nemo"]
+Family = Literal["", "3d-speaker", "wespeaker", "nemo"]
 
 _SHORTEST_RUN, _WINDOW_RUN, _LONGEST_RUN = 50, 150, 1500
 """Frames that the network sees at once. Fewer are repeated, a window gets its surroundings, and more are cut up."""
@@ -33,7 +33,7 @@ _FULL_SCALE = np.float32(2 * np.log(32768))
 class OnnxSettings(Settings, frozen=True, kw_only=True, tag="onnx"):
     model: str
     """A path, or hf://owner/repository/file.onnx."""
-    family: Family | None = None
+    family: Family = ""
     """The toolkit that trained it, which decides the front end. By default the model's metadata names it."""
     sha256: str = ""
     self_normalize: bool = True
@@ -154,7 +154,7 @@ class OnnxScorer(EmbeddingScorer):
         return _unit(_unit(np.array(vectors)).sum(axis=0))
 
 
-def network_input(banks: Floats, family: Family | None) -> Floats:
+def network_input(banks: Floats, family: Family) -> Floats:
     """The core's (frames, filters) log energies, with the floor and the normalization of a family's training."""
     if family == "nemo":
         banks = np.logaddexp(banks - _FULL_SCALE, np.log(np.float32(2**-24)))

@@ -16,15 +16,16 @@ from samevoice.pipeline.scorers.interface import Settings, TrainingData
 
 class StoredSettings(Settings, frozen=True, kw_only=True, tag="stored"):
     lda_dims: int = 0
-    """0 keeps all."""
     smoothing: float = 1.0
-    """Of the back end's covariances; see `Backend.train`."""
+    within_smoothing: float = 0.0
+    """All three are as for i-vectors."""
     backend: Method = "plda"
 
     def __post_init__(self) -> None:
         super().__post_init__()
         require_range("lda_dims", self.lda_dims, 0)
         require_range("smoothing", self.smoothing, 1e-6, 1e6)
+        require_range("within_smoothing", self.within_smoothing, 0, 1e6)
 
 
 class StoredScorer(BackendScorer):
@@ -36,7 +37,7 @@ class StoredScorer(BackendScorer):
 
     @classmethod
     def train(cls, settings: StoredSettings, data: TrainingData) -> Self:
-        return cls(settings, train_backend(np.concatenate, data, settings.lda_dims, settings.smoothing))
+        return cls(settings, train_backend(np.concatenate, data, settings))
 
     @classmethod
     def from_arrays(cls, settings: StoredSettings, arrays: Arrays) -> Self:

@@ -139,7 +139,7 @@ def test_any_length_gives_rows_that_count_its_frames(system, frames):
 
 def test_a_calibration_adds_ratios_and_keeps_voiceprints(system, data):
     person, calibrated = system.enroll(voices.audio(2, seconds=8)), system.calibrate(data / "enroll", data / "test")
-    same, other = (calibrated.verify(person, voices.audio(speaker, 9)) for speaker in (2, 1))
+    same, other = (calibrated.verify(person, voices.audio(speaker, 9), prior=0.5) for speaker in (2, 1))
     assert (same.accepted, other.accepted) == (True, False)
     assert same.llr > 0 > other.llr
     assert same.score == pytest.approx(system.verify(person, voices.audio(2, 9), backend="cosine").score)

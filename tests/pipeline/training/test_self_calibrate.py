@@ -118,5 +118,6 @@ def test_a_published_network_gains_ratios_for_one_speaker_and_for_two(flat, tmp_
     assert report(system).count("of strangers") == 2
     for speaker in (2, 1):
         talk = sv.Audio(np.concatenate([voices.speech(speaker, 1, 5), voices.speech(3, 1, 5)]), voices.RATE)
-        for result in (system.verify(person, voices.audio(speaker, 1)), system.verify(person, talk, two_speaker=True)):
+        for audio in (voices.audio(speaker, 1), talk):
+            result = system.verify(person, audio, two_speaker=audio is talk, prior=0.5)
             assert bool(result) == (result.llr > 0) == (speaker == 2)

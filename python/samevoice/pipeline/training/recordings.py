@@ -88,6 +88,8 @@ class Recordings:
         if not self._rows or not candidates.share_rows or model.handsets:
             read, items = partial(_rows, candidates, self._transform, self._job.cache), list(zip(self.utterances))
             self._rows = [rows for shard in self._job.map_utterances(read, items, "Scoring") for _, rows in shard]
+            if len(self._rows) < len(items):
+                raise SamevoiceError(f"{self.name}: a recording changed while it was in use; calibrate again")
         pooled = [np.concatenate([self._rows[index] for index in pool]) for pool in tests]
         pooled = pooled if model.recipe.guards.leave_out else [rows.sum(axis=0, keepdims=True) for rows in pooled]
         channels = [[recording.ChannelStatistics(TransformSelector(model, "none"), rows)] for rows in pooled]

@@ -116,8 +116,8 @@ def test_a_published_network_gains_ratios_for_one_speaker_and_for_two(flat, tmp_
     published.calibrate(flat).save(tmp_path / "my.system")
     person, system = published.enroll(voices.audio(2, seconds=6)), sv.load(tmp_path / "my.system")
     assert report(system).count("of strangers") == 2
-    for speaker in (2, 1):
-        talk = sv.Audio(np.concatenate([voices.speech(speaker, 1, 5), voices.speech(3, 1, 5)]), voices.RATE)
-        for audio in (voices.audio(speaker, 1), talk):
-            result = system.verify(person, audio, two_speaker=audio is talk, prior=0.5)
-            assert bool(result) == (result.llr > 0) == (speaker == 2)
+    for others in ([], [voices.speech(4, 1, 5)]):
+        tests = (sv.Audio(np.concatenate([voices.speech(speaker, 1, 5), *others]), voices.RATE) for speaker in (2, 1))
+        target, stranger = (system.verify(person, test, two_speaker=bool(others)) for test in tests)
+        assert target.llr > max(stranger.llr, 0)
+        assert not stranger

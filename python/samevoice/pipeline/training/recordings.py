@@ -115,8 +115,8 @@ class Recordings:
             unfit = f" ({self.unfit} more are too short or too flawed)" * bool(self.unfit)
             raise SamevoiceError(
                 f"{self.name}: has {len(self.utterances)} usable recordings{unfit}{found}; calibration needs "
-                f"{FEWEST_PEOPLE} people, {FEWEST_RECURRING} of them on two occasions or more, and does well from "
-                "about 200 recordings of 40 people, each with a few seconds of speech"
+                f"{FEWEST_PEOPLE} people, {FEWEST_RECURRING} of them on two occasions or more, and is steadier from "
+                "about 400 recordings of 50 people, each with a few seconds of speech"
             )
 
 

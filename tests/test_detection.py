@@ -57,3 +57,20 @@ def test_two_means_agrees_with_scikit_learn(minority):
         adjusted_rand_score(detection.two_means(points), KMeans(2, n_init=10, random_state=0).fit_predict(points)) == 1
     )
     assert not detection.two_means(points[:1]).any()
+
+
+@pytest.mark.parametrize("sizes", [(30, 30), (12, 40, 25), (20, 15, 30, 15, 25)])
+def test_spectral_clusters_find_their_number_whatever_the_scale_of_the_likeness(sizes):
+    rng, labels = np.random.default_rng(0), np.repeat(range(len(sizes)), sizes)
+    points = rng.normal(size=(len(sizes), 40))[labels] + 0.7 * rng.normal(size=(len(labels), 40))
+    likeness = -np.square(points[:, None] - points).sum(axis=2)
+    for found in (detection.spectral_clusters(0.01 * likeness + 5), detection.spectral_clusters(likeness, len(sizes))):
+        assert adjusted_rand_score(labels, found) == 1
+
+
+@pytest.mark.parametrize("size", range(1, 10))
+@pytest.mark.parametrize("count", [None, 1, 2, 4])
+def test_spectral_clusters_take_any_few_items(size, count):
+    labels = detection.spectral_clusters(np.random.default_rng(size).normal(size=(size, size)), count)
+    assert len(labels) == size
+    assert 1 <= len(set(labels)) <= (count or size)

@@ -49,7 +49,14 @@ def test_links_lead_somewhere(page):
 @pytest.mark.parametrize("recipe", recipe_names())
 def test_every_setting_is_in_the_reference(recipe):
     table, page = sv.Recipe.load(recipe).table(), (ROOT / "docs/recipes.md").read_text("utf-8")
-    sections = [table, table["front_end"], table["augment"], table["cohort"], table["guards"], *table["branches"].values()]
+    sections = [
+        table,
+        table["front_end"],
+        table["augment"],
+        table["cohort"],
+        table["guards"],
+        *table["branches"].values(),
+    ]
     settings = {key for section in sections for key, value in section.items() if not isinstance(value, dict)}
     assert {key for key in settings if f"`{key}`" not in page} == set()
 

@@ -19,7 +19,7 @@ import numpy as np
 
 from bundled import corpora, general, scenes, sounds, trials
 from bundled.corpora import RATE
-from samevoice import Audio
+from samevoice import Recipe
 from samevoice.backend import CohortLabels
 from samevoice.features import extract_speech
 from samevoice.pipeline.model import storage
@@ -30,80 +30,104 @@ from samevoice.pipeline.scorers.interface import Cohort
 _WIDE = (scenes.as_recorded, scenes.one_room, scenes.one_background, scenes.other_voices)
 _NARROW = (scenes.one_line, scenes.own_lines, scenes.one_codec)
 _OTHERS = (scenes.some_on_lines, scenes.one_band, scenes.one_bystander, scenes.one_sound_first)
-_COHORT_SHARES = {
-    "CommonVoice": 3,
-    "LibriSpeech": 2,
-    "SpeechCommands": 1.5,
-    "CREMA-D": 1,
-    "AN4": 1,
-    "speechocean762": 1.5,
-}
-_COHORT_SECONDS = 7
+_EXAMPLE_SECONDS = 7
 _BYSTANDERS = 60
+
+Member = tuple[corpora.Speaker, list[np.ndarray]]
+"""Of a cohort, with an entry for each branch."""
 
 
 class Bundle(NamedTuple):
-    cohort_size: int
-    cohort: tuple
+    examples: tuple[int, ...]
+    """How many recordings of training speakers are drawn from each corpus, in the order of `corpora.HELD_OUT`."""
+    members: tuple[int, ...]
+    """How many of them join the cohort."""
+    recorded: tuple
+    """Their conditions."""
     alone: tuple
-    """The conditions of the calibration's scenes."""
+    """Those of the calibration's scenes."""
     calls: tuple
-    covered: float
-    """See `trials.fit`."""
+    worst: float
+    """For `trials.fit`. A network has learned what marks each corpus, which makes one that is left out of the cohort
+    harder than a new one. The earlier systems never heard five of them."""
 
 
 BUNDLES = {
     GENERAL: Bundle(
-        3000,
-        (*_WIDE, *_NARROW, scenes.as_recorded, scenes.as_recorded, scenes.one_line, scenes.one_band),
+        (500, 1500, 400, 250, 250, 350),
+        (400, 1200, 350, 200, 200, 300),
+        (*_WIDE, *_NARROW, scenes.as_recorded, scenes.as_recorded, scenes.one_band, scenes.one_bystander),
         (*_WIDE, *_NARROW, *_OTHERS, scenes.one_announcement, *[scenes.as_recorded, scenes.one_line] * 2),
         (scenes.as_recorded, scenes.one_line, scenes.own_lines, scenes.one_room),
-        0.85,
+        0.04,
     ),
     TELEPHONE: Bundle(
-        330,
+        (100, 170, 20, 15, 15, 25),
+        (90, 160, 15, 12, 12, 20),
         (*_NARROW, scenes.one_line, scenes.as_recorded),
         (*_NARROW, scenes.one_line, scenes.as_recorded, scenes.one_room, scenes.some_on_lines),
         (scenes.one_line, scenes.own_lines),
-        0.85,
+        0.03,
     ),
     WIDEBAND: Bundle(
-        300,
+        (100, 170, 20, 15, 15, 25),
+        (80, 150, 15, 12, 12, 20),
         (scenes.as_recorded, scenes.as_recorded, scenes.one_room),
         (*_WIDE, scenes.as_recorded, scenes.as_recorded),
         (scenes.as_recorded, scenes.one_room),
-        0.85,
+        0.03,
     ),
 }
 
 
-def impostors(
-    bundle: Bundle, speakers: list[corpora.Speaker], stage: scenes.Stage
-) -> Iterator[tuple[corpora.Speaker, Audio]]:
+def draw_examples(
+    bundle: Bundle, recipe: Recipe, speakers: list[corpora.Speaker], stage: scenes.Stage
+) -> Iterator[scenes.Example]:
     """Training speakers of every corpus, each under conditions of their own."""
-    for corpus, share in _COHORT_SHARES.items():
+    for corpus, count in zip(corpora.HELD_OUT, bundle.examples, strict=True):
         own = [each for each in speakers if each.corpus == corpus and not each.is_held_out]
-        count = round(bundle.cohort_size * share / sum(_COHORT_SHARES.values()))
         for index in islice(cycle(stage.rng.permutation(len(own))), count):
             clips: list[np.ndarray] = []
             for path in stage.rng.permutation(own[index].clips):
-                if sum(map(len, clips)) < _COHORT_SECONDS * RATE:
-                    clips.append(corpora.read(path, _COHORT_SECONDS))
-            yield own[index], bundle.cohort[stage.rng.integers(len(bundle.cohort))](stage)(np.concatenate(clips))
+                if sum(map(len, clips)) < _EXAMPLE_SECONDS * RATE:
+                    clips.append(corpora.read(path, _EXAMPLE_SECONDS))
+            conditions = bundle.recorded[stage.rng.integers(len(bundle.recorded))]
+            blocks = conditions(stage)(np.concatenate(clips)).blocks(recipe.front_end.sample_rate)
+            for piece in extract_speech(recipe.front_end, blocks):
+                if len(piece.frames) >= 100:
+                    yield scenes.Example(own[index], conditions, piece.frames)
 
 
-def with_cohort(model: SystemModel, members: list[tuple[corpora.Speaker, list[np.ndarray]]]) -> SystemModel:
-    """Each member comes with an entry for each branch."""
-    labels, lengths = (
-        CohortLabels([f"{each.corpus} {each.name}" for each, _ in members]),
-        np.ones(len(members), np.int64),
-    )
+def choose_members(bundle: Bundle, model: SystemModel, examples: list[scenes.Example]) -> Iterator[Member]:
+    for corpus, count in zip(corpora.HELD_OUT, bundle.members, strict=True):
+        own = (each for each in examples if each.speaker.corpus == corpus and each.conditions != scenes.one_bystander)
+        for each in islice(own, count):
+            yield each.speaker, [branch.scorer.cohort_entries([each.frames])[0] for branch in model.branches]
+
+
+def with_cohort(model: SystemModel, members: list[Member], *without: str) -> SystemModel:
+    members = [member for member in members if member[0].corpus not in without]
+    labels = CohortLabels([f"{each.corpus} {each.name}" for each, _ in members])
+    cohorts = (np.concatenate(rows) for rows in zip(*(own for _, own in members), strict=True))
     branches = tuple(
-        dataclasses.replace(branch, cohort=Cohort(np.concatenate([own[index] for _, own in members]), lengths, labels))
-        for index, branch in enumerate(model.branches)
+        dataclasses.replace(branch, cohort=Cohort(rows, np.ones(len(members), np.int64), labels))
+        for branch, rows in zip(model.branches, cohorts, strict=True)
     )
-    cohort = tuple(sorted(set(labels.speakers)))
-    return dataclasses.replace(model, branches=branches, speakers={**model.speakers, "cohort": cohort})
+    speakers = {**model.speakers, "cohort": tuple(sorted(set(labels.speakers)))}
+    return dataclasses.replace(model, branches=branches, speakers=speakers)
+
+
+def score_as_known_and_unknown(
+    model: SystemModel, members: list[Member], accumulated: list[trials.Accumulated], *without: str
+) -> trials.Trials:
+    """Each scene is scored with its own corpus in the cohort, and again without, as a user's audio is."""
+    runs = []
+    for corpus in (each for each in corpora.HELD_OUT if each not in without):
+        own = [scene for scene in accumulated if scene.group[0] == corpus]
+        runs += [
+            trials.score(with_cohort(model, members, *barred), own, False) for barred in (without, (*without, corpus))
+        ]
+    return trials.Trials.join(runs)
 
 
 def earlier_system(name: str) -> SystemModel:
@@ -120,37 +144,29 @@ def earlier_system(name: str) -> SystemModel:
 def build(
     name: str, speakers: list[corpora.Speaker], voices: list[scenes.Voice], stage: scenes.Stage, work: Path
 ) -> SystemModel:
-    bundle = BUNDLES[name]
-    front_ends = (general.RECIPE if name == GENERAL else earlier_system(name).recipe).front_ends()
-    speech = [
-        (speaker, piece.frames)
-        for speaker, audio in impostors(bundle, speakers, stage)
-        if audio.rate >= 2 * front_ends.first.high_hz or front_ends.first.any_band
-        for piece in extract_speech(front_ends, audio.blocks(front_ends.first.sample_rate))
-        if len(piece.frames) >= 100
-    ]
-    model = general.assemble(work / "embedder.npz", speech, speakers) if name == GENERAL else earlier_system(name)
-    members = [
-        (each, [branch.scorer.cohort_entries([frames])[0] for branch in model.branches]) for each, frames in speech
-    ]
-    model = with_cohort(model, members)
+    bundle, recipe = BUNDLES[name], general.RECIPE if name == GENERAL else earlier_system(name).recipe
+    examples = list(draw_examples(bundle, recipe, speakers, stage))
+    model = general.assemble(work / "embedder.npz", examples, speakers) if name == GENERAL else earlier_system(name)
+    members = list(choose_members(bundle, model, examples))
     say(f"{name}: a cohort of {len(members)}")
+    unknown = {corpus: with_cohort(model, members, corpus) for corpus in corpora.HELD_OUT}
+    model = with_cohort(model, members)
 
-    calibrations = {}
-    for calls, kinds in ((True, bundle.calls), (False, bundle.alone)):
+    def accumulate(kinds: tuple, calls: bool) -> list[trials.Accumulated]:
         drawn = (scene for conditions in kinds for scene in scenes.draw(voices, conditions, stage, calls))
-        accumulated = list(filter(None, (trials.accumulate(model, scene, calls) for scene in drawn)))
-        scored, key = trials.score(model, accumulated, calls), model.scoring_options({}, calls).key
-        calibrations[key] = trials.fit(scored, bundle.covered)
-        say(f"{name}: calibrated on {len(scored.is_target):,} trials{' of two speakers' * calls}")
+        return list(filter(None, (trials.accumulate(unknown[scene.corpus], scene, calls) for scene in drawn)))
 
-    for corpus in corpora.HELD_OUT:
-        without = with_cohort(model, [member for member in members if member[0].corpus != corpus])
-        scored = trials.score(without, (scene for scene in accumulated if scene.group[0] != corpus), False)
-        without = dataclasses.replace(without, calibrations={key: trials.fit(scored, bundle.covered)})
+    key, call_key = (model.scoring_options({}, calls).key for calls in (False, True))
+    accumulated = accumulate(bundle.alone, False)
+    found = {key: score_as_known_and_unknown(model, members, accumulated)}
+    found[call_key] = trials.score(model, accumulate(bundle.calls, True), True)
+    say(f"{name}: {len(found[key].is_target):,} trials, and {len(found[call_key].is_target):,} of two speakers")
+    for corpus, without in unknown.items():
+        calibration = trials.fit(score_as_known_and_unknown(model, members, accumulated, corpus), bundle.worst)
+        without = dataclasses.replace(without, calibrations={key: calibration})
         storage.save_system(without, work / f"{name}-without-{corpus}.system")
-    held_out = (f"{each.corpus} {each.name}" for each in speakers if each.is_held_out)
-    return dataclasses.replace(model.knowing("development", held_out), calibrations=calibrations)
+    model = model.knowing("development", (f"{each.corpus} {each.name}" for each in speakers if each.is_held_out))
+    return dataclasses.replace(model, calibrations={key: trials.fit(own, bundle.worst) for key, own in found.items()})
 
 
 def say(message: str) -> None:

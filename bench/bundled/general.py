@@ -4,17 +4,17 @@ from pathlib import Path
 
 import numpy as np
 
-from bundled import corpora
+from bundled import corpora, scenes
 from samevoice import Recipe, fmllr, gmm
 from samevoice.network import Network
 from samevoice.pipeline.model.storage import GENERAL
 from samevoice.pipeline.model.system_model import Branch, SystemModel
-from samevoice.pipeline.scorers.network import NetworkScorer
+from samevoice.pipeline.scorers.network import NetworkScorer, mean_and_deviation
 
 RECIPE = Recipe.from_table(
     {
         "name": GENERAL,
-        "norm": "as",
+        "norm": "am",
         "two_speaker": "clusters",
         "front_end": {
             "any_band": True,
@@ -26,26 +26,42 @@ RECIPE = Recipe.from_table(
             "compensated_ceps": 12,
             "delta_order": 0,
         },
-        "cohort": {"size": 3000, "nearest": 150},
-        "guards": {"leave_out": 0.4, "allowance": 1.0, "main_voice": True},
+        "cohort": {"nearest": 50},
+        "guards": {"leave_out": 0.4, "allowance": 0.2, "main_voice": True},
         "branches": {"network": {"scorer": "network"}},
     },
     GENERAL,
 )
 _BACKGROUND_COMPONENTS = 128
+_PROBED = (
+    (scenes.one_bystander,),
+    (scenes.one_background,),
+    (scenes.one_room,),
+    (scenes.one_line, scenes.own_lines, scenes.one_codec, scenes.one_band),
+    (scenes.other_voices,),
+)
+"""Strangers sound alike when both are under one of these, so each is a quality for the calibration."""
+_PROBE_RIDGE = 2000
 
 
-def assemble(
-    weights: Path, speech: list[tuple[corpora.Speaker, np.ndarray]], speakers: list[corpora.Speaker]
-) -> SystemModel:
-    """`speech` is the features of training speakers under all kinds of conditions."""
+def assemble(weights: Path, examples: list[scenes.Example], speakers: list[corpora.Speaker]) -> SystemModel:
     arrays, settings = dict(np.load(weights)), RECIPE.branches["network"]
-    scorer = NetworkScorer(settings, Network.from_arrays(arrays), arrays["head"].astype(np.float16))
-    frames = np.concatenate([own[::5] for _, own in speech])
+    network = Network.from_arrays(arrays)
+    bare = NetworkScorer(settings, network, arrays["head"])
+    moments = mean_and_deviation(np.array([bare.enroll(each.frames)["statistics"] for each in examples]))
+    probes = _probes(moments, np.array([[each.conditions in kind for kind in _PROBED] for each in examples], float))
+    scorer = NetworkScorer(settings, network, np.hstack([arrays["head"], probes], dtype=np.float32))
+
+    frames = np.concatenate([each.frames[::8] for each in examples])
     background = gmm.train(frames, _BACKGROUND_COMPONENTS, iterations=6)
-    branch = Branch.new(RECIPE.front_end, scorer, None)
-    trained_on = tuple(sorted(f"{each.corpus} {each.name}" for each in speakers if not each.is_held_out))
-    reference = fmllr.estimate(background, frames)
-    return SystemModel(
-        GENERAL, RECIPE, branch.fingerprint, (branch,), background, reference, speakers={"training": trained_on}
-    )
+    reference, branch = fmllr.estimate(background, frames), Branch.new(RECIPE.front_end, scorer, None)
+    trained_on = {"training": tuple(sorted(f"{each.corpus} {each.name}" for each in speakers if not each.is_held_out))}
+    return SystemModel(GENERAL, RECIPE, branch.fingerprint, (branch,), background, reference, speakers=trained_on)
+
+
+def _probes(moments: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """-> (moments + 1, labels): ridge regressions, with their offsets last."""
+    mean, scale = moments.mean(axis=0), moments.std(axis=0) + 1e-3
+    standard = ((moments - mean) / scale).astype(np.float64)
+    slopes = np.linalg.solve(standard.T @ standard + _PROBE_RIDGE * np.eye(len(mean)), standard.T @ labels)
+    return np.vstack([slopes / scale[:, None], labels.mean(axis=0) - mean / scale @ slopes])

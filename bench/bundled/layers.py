@@ -82,12 +82,16 @@ class Embedder(nn.Module):
             nn.BatchNorm1d(pooled), nn.Linear(pooled, EMBEDDING_DIMS, bias=False), nn.BatchNorm1d(EMBEDDING_DIMS)
         )
 
-    def forward(self, features: torch.Tensor) -> torch.Tensor:
+    def moments(self, features: torch.Tensor) -> torch.Tensor:
         outputs = self.layers(features.mT[:, None])[:, :, 0].float()
         mean = outputs.mean(2)
         deviation = ((outputs * outputs).mean(2) - mean * mean).clamp(min=0).add(VARIANCE_FLOOR).sqrt()
+        return torch.cat([mean, deviation], 1)
+
+    def forward(self, features: torch.Tensor) -> torch.Tensor:
+        moments = self.moments(features)
         with torch.autocast("cpu", enabled=False):
-            return self.head(torch.cat([mean, deviation], 1))
+            return self.head(moments)
 
 
 class Detector(nn.Module):

@@ -35,6 +35,14 @@ class Scene(NamedTuple):
     sex: str | None
 
 
+class Example(NamedTuple):
+    """The features of some speech of a training speaker."""
+
+    speaker: corpora.Speaker
+    conditions: Callable
+    frames: np.ndarray
+
+
 class Stage(NamedTuple):
     """What conditions draw on."""
 

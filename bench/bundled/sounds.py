@@ -18,16 +18,15 @@ PACKAGES = (
 _SHARE = Path("/usr/share")
 _MUSIC = ["games/singularity/music/*.ogg", "hyperrogue/music/*.ogg", "scummvm/drascula/audio/*.ogg"]
 _HELD_OUT_MUSIC = ["asterisk/moh/*.wav", "games/asc/music/*.mp3", "planetblupi/music/*.ogg"]
-_MUSIC_SECONDS = 50
 
 
-def recorded(noise: Path, held_out: bool = False) -> dict[str, list[np.ndarray]]:
+def recorded(noise: Path, held_out: bool = False, music_seconds: float = 50) -> dict[str, list[np.ndarray]]:
     """Recordings by kind. `noise` has a folder for each class of ESC-10, whose first fold is held out."""
     found = defaultdict(list)
     for path in sorted(noise.glob("*/*")):
         if path.name.startswith("1-") == held_out:
             found[path.parent.name].append(read(path))
-    found["music"] = [read(path, _MUSIC_SECONDS) for path in _files(_HELD_OUT_MUSIC if held_out else _MUSIC)]
+    found["music"] = [read(path, music_seconds) for path in _files(_HELD_OUT_MUSIC if held_out else _MUSIC)]
     effects = {
         "animals": [path for path in _files(["tuxpaint/stamps/animals/**/*.ogg"]) if "_desc" not in path.name],
         "alerts": [path for path in _files(["sounds/freedesktop/stereo/*.oga"]) if "audio-" not in path.name],

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import scipy.fft
+import soxr
 import torch
 from torch import nn
 
@@ -25,6 +26,7 @@ LENGTH, FRAMES, STRIDE, BATCH = 51200, 316, 4, 48
 SOURCE_LENGTHS = (51200, 51200, 46080, 57600, 61440)
 """Each is resampled to LENGTH, which makes other voices and other tunes."""
 _SOUND_LENGTHS = (*SOURCE_LENGTHS, 32000, 40960, 76800)
+_SEARCHED_SOUNDS = 15_000
 _ANALYSES = [vad.detector_analysis(RATE, frame_ms) for frame_ms in (25, 25, 30)]
 
 
@@ -41,6 +43,19 @@ class Examples:
         self.channels = Channels(LENGTH, noise, audio.ravel(), count=600)
         recordings, rng = sounds.recorded(noise), np.random.default_rng(0)
         self.sounds = [sounds.draw(recordings, 5 * RATE, rng) for _ in range(3000)]
+
+    def add_hard_sounds(self, noise: Path, detector: layers.Detector) -> None:
+        """Search more music, at other speeds too, for what the detector still takes for speech."""
+        music, rng = sounds.recorded(noise, music_seconds=180)["music"], np.random.default_rng(1)
+        core, head = for_the_core(detector)
+        drawn, odds = [], []
+        for _ in range(_SEARCHED_SOUNDS):
+            speed = np.exp(rng.uniform(-0.5, 0.5))
+            sound = soxr.resample(sounds.excerpt(pick(music, rng), int(3 * RATE * speed), rng), speed, 1, "QQ")
+            if sound.std() > 1e-5:
+                drawn.append(sound / sound.std())
+                odds.append(np.quantile(core(_core.relate_to_level(fbank(sound, _ANALYSES[0]))) @ head[:-1], 0.85))
+        self.sounds += [drawn[index] for index in np.argsort(odds)[-len(self.sounds) :]]
 
     def batch(self, step: int) -> tuple[torch.Tensor, ...]:
         rng = np.random.default_rng(step)
@@ -88,19 +103,26 @@ class Loss(nn.Module):
         return nn.functional.binary_cross_entropy_with_logits(odds, labels, 1 + 1.5 * is_far)
 
 
+def for_the_core(detector: layers.Detector) -> tuple[Network, np.ndarray]:
+    head = torch.cat([detector.head.weight[0], detector.head.bias]).detach().numpy()
+    return Network(vad.BANDS, [layer.for_the_core() for layer in detector.layers]), head
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("work", type=Path, help="the folder that bundled.prepare filled")
     parser.add_argument("noise", type=Path, help="ESC-10, with a folder for each class")
-    parser.add_argument("--steps", type=int, default=5000)
+    parser.add_argument("--steps", type=int, default=4000, help="in each of the two rounds")
     arguments = parser.parse_args()
     torch.set_num_threads(1)
     torch.manual_seed(0)
     model, examples = Loss(), Examples(arguments.work, arguments.noise)
-    for _ in optimization.fit(model, examples.batch, arguments.work / "detector.pt", arguments.steps, 0.005, 0.1):
-        core = Network(vad.BANDS, [layer.for_the_core() for layer in model.network.layers])
-        head = torch.cat([model.network.head.weight[0], model.network.head.bias]).detach().numpy()
-        np.savez(vad.WEIGHTS, head=head, **core.arrays())
+    for name in ("detector", "detector-hard"):
+        if name == "detector-hard":
+            examples.add_hard_sounds(arguments.noise, model.network)
+        list(optimization.fit(model, examples.batch, arguments.work / f"{name}.pt", arguments.steps, 0.005, 0.1))
+    core, head = for_the_core(model.network)
+    np.savez(vad.WEIGHTS, head=head, **core.arrays())
 
 
 if __name__ == "__main__":

@@ -142,18 +142,19 @@ def train(examples: Examples, checkpoint: Path, settings: argparse.Namespace) ->
 
 
 def export(network: layers.Embedder, path: Path) -> None:
-    """Write the weights as the core takes them, with some input and PyTorch's own embedding of it to check that by."""
+    """Write the weights as the core takes them, and PyTorch's own outputs for the test that checks that."""
     core = Network(BANDS, [layer.for_the_core() for layer in network.layers])
     pooled, example = (
         network.head[0].num_features,
-        torch.randn(1, 301, BANDS, generator=torch.Generator().manual_seed(0)),
+        torch.randn(1, 101, BANDS, generator=torch.Generator().manual_seed(0)),
     )
     with torch.no_grad():
         offset = network.head(torch.zeros(1, pooled))
         head = torch.cat([network.head(torch.eye(pooled)) - offset, offset])
-        np.savez(
-            path, head=head.numpy(), example=example[0].numpy(), embedding=network(example)[0].numpy(), **core.arrays()
-        )
+        np.savez(path, head=head.numpy(), **core.arrays())
+        outputs = {"moments": network.moments(example), "embedding": nn.functional.normalize(network(example))}
+        arrays = {name: values[0].numpy() for name, values in (outputs | {"example": example}).items()}
+        np.savez(path.with_name("general-2-by-pytorch.npz"), **arrays)  # It goes into tests/.
 
 
 def main() -> None:

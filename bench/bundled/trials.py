@@ -34,7 +34,12 @@ class Trials(NamedTuple):
     scores: TrialScores
     is_target: np.ndarray
     groups: np.ndarray
-    """(trials, 2)"""
+    """A number for each trial's group: one corpus with one cohort."""
+
+    @staticmethod
+    def join(runs: Sequence["Trials"]) -> "Trials":
+        scores, labels, groups = zip(*runs, strict=True)
+        return Trials(TrialScores.join(scores), np.concatenate(labels), np.concatenate(groups))
 
 
 def accumulate(model: SystemModel, scene: Scene, two_speaker: bool) -> Accumulated | None:
@@ -67,20 +72,20 @@ def score(model: SystemModel, scenes: Iterable[Accumulated], two_speaker: bool) 
         candidates = Candidates(model, scene.voiceprints, model.scoring_options({}, two_speaker).key)
         runs += [found.scores for found in recording.match(candidates, scene.tests)]
         labels.append(scene.is_target.ravel())
-        groups += [scene.group] * scene.is_target.size
+        groups += [hash((scene.group[0], len(model.branches[0].cohort.lengths)))] * scene.is_target.size
     return Trials(TrialScores.join(runs), np.concatenate(labels), np.array(groups))
 
 
-def fit(trials: Trials, covered: float) -> Calibration:
-    """A false-accept rate that holds on average is no promise. So the thresholds are raised until the default rate
-    holds in the share `covered` of the groups, each of which is one corpus under one kind of conditions."""
+def fit(trials: Trials, worst: float) -> Calibration:
+    """A false-accept rate that holds on average is no promise. So the thresholds are raised until, at the default
+    rate, no group has more than the share `worst` of its strangers accepted."""
     calibration = calibrate.fit(trials.scores, trials.is_target)
     strangers = np.flatnonzero(~trials.is_target & is_fit_to_calibrate(trials.scores))
-    groups = np.unique(trials.groups[strangers], axis=0, return_inverse=True)[1].ravel()
+    groups = np.unique(trials.groups[strangers], return_inverse=True)[1]
     inputs = trials.scores.pick(strangers).calibration_inputs
     for margin in np.arange(0, 10, 0.05):
         raised = dataclasses.replace(calibration, thresholds=calibration.thresholds + margin)
         rates = np.bincount(groups, raised.accepts(*inputs, false_accept=0.01)) / np.bincount(groups)
-        if np.mean(rates <= 0.01) >= covered:
+        if rates.max() <= worst:
             break
     return raised

@@ -12,6 +12,7 @@ _WORD_FRAMES = 40
 _SMOOTHING_FRAMES = 80
 _EDGE_FRAMES = 60
 _REFINEMENTS = 5
+_FEWEST_LINKS, _LINK_COST = 7, 1.5
 _BANDWIDTH = 0.33
 """Of the distance between two steps, as a share of the spread of all."""
 
@@ -89,6 +90,36 @@ def two_means(vectors: ArrayLike) -> Flags:
         first, second = points[sides].mean(axis=0), points[~sides].mean(axis=0)
         sides = (points - (first + second) / 2) @ (first - second) > 0
     return np.asarray(sides)
+
+
+def spectral_clusters(likeness: ArrayLike, count: int | None = None, most: int = 20) -> Indices:
+    """(items, items) -> (items,) from 0. Each item is linked to its nearest, so the scale of the likeness is free.
+
+    Without a `count`, it is 2 or more: where the Laplacian's eigenvalues have their widest gap. The number of links is the one
+    that makes that gap widest for its size (Park, Han, Kumar and Narayanan, 2020).
+    """
+    from scipy.cluster.hierarchy import fcluster, linkage
+
+    alike = as_finite_frames(likeness)
+    size, ranks = len(alike), np.argsort(np.argsort(-(alike + alike.T), axis=1), axis=1)
+    if size <= (count or 2):
+        return np.arange(size, dtype=np.int32) * bool(count)
+
+    def laplacian(links: int) -> Doubles:
+        graph = ((ranks < links) / 2) + ((ranks < links) / 2).T
+        return np.asarray(np.diag(graph.sum(axis=1)) - graph)
+
+    def widest_gap(links: int) -> tuple[float, int, int]:
+        values = np.linalg.eigvalsh(laplacian(links))
+        gaps = np.diff(values)[: count or min(most, size // links + 1)]
+        found = count or int(gaps[1:].argmax()) + 2
+        return gaps[found - 1] / (values[-1] * links**_LINK_COST), links, found
+
+    fewest = min(max(_FEWEST_LINKS, size // 60), size)
+    _, links, found = max(map(widest_gap, np.unique(np.geomspace(fewest, max(size // 3, fewest), 8).astype(int))))
+    places = np.linalg.eigh(laplacian(links)).eigenvectors[:, :found]
+    places /= np.linalg.norm(places, axis=1, keepdims=True) + 1e-12
+    return np.asarray(fcluster(linkage(places, "ward"), found, "maxclust") - 1, np.int32)
 
 
 def regions(positions: ArrayLike, longest_gap: int) -> Indices:

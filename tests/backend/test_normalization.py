@@ -52,3 +52,10 @@ def test_a_useless_cohort_is_refused():
         Normalizer("z", OF_MODELS[:2])
     with pytest.raises(SamevoiceError, match="tests' scores"):
         Normalizer("t")(SCORES)
+
+
+def test_the_adaptive_mean_is_taken_off_without_scaling():
+    rng = np.random.default_rng(0)
+    scores, of_models, of_tests = rng.normal(size=(3, 2)), rng.normal(size=(20, 2)), rng.normal(size=(3, 20))
+    means = np.sort(of_models, axis=0)[-5:].mean(axis=0) + np.sort(of_tests, axis=1)[:, -5:].mean(axis=1, keepdims=True)
+    np.testing.assert_allclose(Normalizer("am", of_models, top=5)(scores, of_tests), scores - means / 2, atol=1e-6)

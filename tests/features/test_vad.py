@@ -85,4 +85,6 @@ def test_other_sounds_are_dropped_and_the_speech_after_them_is_kept(clips, sound
 
 def test_single_words_of_unheard_speakers_are_found(shared):
     paths = sorted((shared / "speech/SpeechCommands/test").glob("*/*.opus"))[::5]
-    assert np.mean([len(found(np.concatenate(list(AudioFile(path).blocks(16000))))) >= 10 for path in paths]) > 0.95
+    words = [np.concatenate(list(AudioFile(path).blocks(16000))) for path in paths]
+    # Some of the corpus's files hold nothing but a noise floor.
+    assert np.mean([len(found(word)) >= 10 for word in words if abs(word).max() > 0.03]) > 0.95

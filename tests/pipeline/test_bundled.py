@@ -105,7 +105,9 @@ def test_comparing_imports_nothing_heavy(clips):
     code = "import sys; from samevoice.cli import main; main(sys.argv[1:]); print(*sys.modules)"
     printed = subprocess.check_output([sys.executable, "-c", code, "compare", clips / "a1.ogg", clips / "a2.ogg"])
     assert printed.startswith(b"Same speaker")
-    assert not {b"av", b"sqlite3", b"scipy", b"matplotlib", b"rich", b"samevoice.io.datasets.dataset"}.intersection(printed.split())
+    assert not {b"av", b"sqlite3", b"scipy", b"matplotlib", b"rich", b"samevoice.io.datasets.dataset"}.intersection(
+        printed.split()
+    )
 
 
 @pytest.mark.parametrize("rate", [None, 8000, 44100])

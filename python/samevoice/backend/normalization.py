@@ -6,6 +6,8 @@ t    by the test against the cohort's models
 zt   z, then t by cohort models that were themselves z-normalized
 s    the mean of z and t
 as   as s, by the highest cohort scores alone (adaptive S-norm)
+am   as as, but only their mean is taken off. Their deviation is small for sound unlike the cohort's, and dividing by it
+     would raise such strangers' scores
 """
 
 from collections.abc import Sequence
@@ -18,11 +20,11 @@ from numpy.typing import ArrayLike, NDArray
 from samevoice.arrays import Flags, Floats, as_finite
 from samevoice.errors import SamevoiceError, require_range
 
-Norm = Literal["none", "z", "h", "t", "zt", "s", "as"]
+Norm = Literal["none", "z", "h", "t", "zt", "s", "as", "am"]
 
-MODEL_SIDE = ("z", "h", "zt", "s", "as")
+MODEL_SIDE = ("z", "h", "zt", "s", "as", "am")
 """The norms that score the cohort's recordings against each model."""
-TEST_SIDE = ("t", "zt", "s", "as")
+TEST_SIDE = ("t", "zt", "s", "as", "am")
 """The norms that score each test against the cohort's models."""
 SMALLEST_COHORT = 3
 
@@ -52,7 +54,7 @@ class Normalizer:
             For zt, the cohort's own models follow as more columns.
         labels: h needs the handsets. With speakers, zt does not normalize a member by their own recordings.
         sexes: each model's sex, or None. A model that has one is normalized by the members of that sex.
-        top: how many cohort scores the adaptive norm keeps.
+        top: how many cohort scores the adaptive norms keep.
     """
 
     def __init__(
@@ -67,7 +69,7 @@ class Normalizer:
         if norm not in get_args(Norm):
             raise SamevoiceError(f"the norm must be one of {', '.join(get_args(Norm))}, not {norm!r}")
         require_range("top", top, SMALLEST_COHORT)
-        self._norm, self._top = norm, top if norm == "as" else None
+        self._norm, self._top = norm, top if norm in ("as", "am") else None
         self._cohort_sexes = np.array(labels.sexes, np.str_)
         self._sexes = np.array([sex or "" for sex in sexes] if labels.sexes else [], np.str_)
         self._by_handset: dict[str, _Spread] = {}
@@ -91,7 +93,7 @@ class Normalizer:
         """Normalize (tests, models) scores.
 
         Args:
-            test_scores: (tests, cohort): the tests against the cohort's models, for t, zt, s and as.
+            test_scores: (tests, cohort): the tests against the cohort's models, for t, zt, s, as and am.
             handsets: each test's handset, for h.
         """
         raw = as_finite(scores, np.float32, (None, None), "scores")
@@ -111,6 +113,10 @@ class Normalizer:
         by_test = self._by_test(raw, cohort)
         return by_test if self._norm == "t" else (by_test + self._of_models.apply(raw)) / 2
 
+    def _spread(self, scores: Floats) -> _Spread:
+        spread = _spread(scores, self._top)
+        return spread._replace(deviation=np.ones_like(spread.mean)) if self._norm == "am" else spread
+
     def _of(self, handset: str) -> _Spread:
         if handset not in self._by_handset:
             known = ", ".join(self._by_handset)
@@ -128,7 +134,7 @@ class Normalizer:
     def _model_spread(self, scores: Floats, eligible: Flags) -> _Spread:
         mean, deviation = np.empty((2, scores.shape[1]), np.float32)
         for models, members in self._groups(len(scores)):
-            mean[models], deviation[models] = _spread(scores[members & eligible][:, models].T, self._top)
+            mean[models], deviation[models] = self._spread(scores[members & eligible][:, models].T)
         return _Spread(mean, deviation)
 
     def _member_spread(self, scores: Floats, labels: CohortLabels) -> _Spread:
@@ -142,7 +148,7 @@ class Normalizer:
     def _by_test(self, scores: Floats, cohort: Floats) -> Floats:
         result = np.empty_like(scores)
         for models, members in self._groups(cohort.shape[1]):
-            result[:, models] = _spread(cohort[:, members], self._top).apply(scores[:, models].T).T
+            result[:, models] = self._spread(cohort[:, members]).apply(scores[:, models].T).T
         return result
 
 

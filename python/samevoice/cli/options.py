@@ -63,7 +63,7 @@ listening_options = together(
     json_option,
 )
 method_options = together(
-    click.option("--norm", metavar="none|z|h|t|zt|s|as", help="Score normalization. By default the recipe's."),
+    click.option("--norm", metavar="none|z|h|t|zt|s|as|am", help="Score normalization. By default the recipe's."),
     click.option("--transform", metavar="none|NAME|auto", help="An fMLLR transform for the test speech."),
     click.option("--backend", metavar="cosine|plda", help="How i-vectors are compared."),
 )

@@ -16,9 +16,13 @@ def choices(system, scale):
     return [system.verify(person, test, transform="auto").transform for test in tests]
 
 
-def test_auto_picks_the_transform_only_for_its_kind_of_speech(adapted):
-    assert choices(adapted, 1).count("none") == 16
-    assert choices(adapted, 0.85).count("slow") >= 12
+@pytest.mark.parametrize("reference", ["corpus", None])
+def test_auto_picks_the_transform_only_for_its_kind_of_speech(gmm_system, data, tmp_path, reference):
+    """The made-up speakers' own formants vary by 15%, so this speech is lowered by more than any of them is."""
+    lowered = voices.write_folder(tmp_path, range(100, 108), range(3, 5), scale=0.72)
+    adapted = gmm_system.adapt(lowered, "slow", reference and data / reference)
+    assert set(choices(adapted, 1)) == {"none"}
+    assert set(choices(adapted, 0.72)) == {"slow"}
 
 
 def test_a_transform_acts_on_the_test_alone_and_keeps_voiceprints(adapted, gmm_system):

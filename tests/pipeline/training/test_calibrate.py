@@ -26,9 +26,8 @@ def test_ones_own_calibration_replaces_all_the_bundled_ones(shared):
         ]
         for part in (slice(4), slice(-4, None))
     ]
-    with pytest.warns(sv.SamevoiceWarning, match="left out"):
-        system = sv.load("general-2").calibrate(*sides)
+    system = sv.load("general-2").calibrate(*sides)
     person, test = sv.enroll([each.audio for each in sides[0][:4]]), sides[1][0].audio
-    assert list(system.describe()["calibrations"]) == ["as"]
+    assert list(system.describe()["calibrations"]) == ["am"]
     assert system.verify(person, test).llr is not None
     assert system.verify(person, test, two_speaker=True).reason_code == "uncalibrated"

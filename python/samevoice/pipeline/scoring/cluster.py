@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from samevoice.arrays import Doubles, Indices, as_count
-from samevoice.errors import SamevoiceError, require_range
+from samevoice.errors import NoSpeechError, SamevoiceError, require_range, warn
 from samevoice.io.audio.recording import Recording
 from samevoice.pipeline.model.system_model import SystemModel
 from samevoice.pipeline.model.voiceprint import Voiceprint
@@ -16,7 +16,7 @@ from samevoice.pipeline.speech_reader import read_single_speaker
 
 MOST_RECORDINGS = 20_000
 """Their scores against each other take 5 GB."""
-_SAME_SPEAKER_LLR = 1.5
+_SAME_SPEAKER_LLR = 0.3
 """Two groups are one person if their members' mean ratio is over this. Most pairs are strangers, so it is above 0."""
 _TESTS_AT_ONCE = 64
 
@@ -42,19 +42,18 @@ class Grouping:
         flat = (array.reshape(scores.scores.size, -1) for array in scores.calibration_inputs)
         return self._calibration.llr(*flat, bounded=False).reshape(scores.scores.shape)
 
-    def labels(self, likeness: Doubles, count: int | None = None) -> Indices:
-        """(items, items) -> (items,) from 0, in order of first appearance. `count` sets the number of groups."""
+    def labels(self, likeness: Doubles) -> Indices:
+        """(items, items) -> (items,) from 0."""
         from scipy.cluster.hierarchy import fcluster, linkage
         from scipy.spatial.distance import squareform
 
         if len(likeness) < 2:
             return np.zeros(len(likeness), np.int32)
         pairs = (squareform(likeness, checks=False) + squareform(likeness.T, checks=False)) / 2
-        top, count = pairs.max(), count or self.speakers
+        top, count = pairs.max(), self.speakers
         tree = linkage(top - pairs, "average")
         groups = fcluster(tree, count, "maxclust") if count else fcluster(tree, top - self._level, "distance")
-        _, firsts, labels = np.unique(groups, return_index=True, return_inverse=True)
-        return np.asarray(firsts.argsort().argsort()[labels], np.int32)
+        return np.asarray(groups - 1, np.int32)
 
 
 def cluster(
@@ -62,8 +61,15 @@ def cluster(
 ) -> list[int]:
     grouping, transform = Grouping(model, speakers, threshold, _SAME_SPEAKER_LLR), model.recipe.transform
     require_range("the number of recordings", len(recordings), speakers or 1, MOST_RECORDINGS)
-    readers = [read_single_speaker(each, model.front_ends) for each in recordings]
-    people = [enroll_recording(model, reader)[0] for reader in readers]
+    readers, people, places = [], [], []
+    for place, each in enumerate(recordings):
+        try:
+            people.append(enroll_recording(model, reader := read_single_speaker(each, model.front_ends))[0])
+        except NoSpeechError:
+            warn(f"{each.name}: holds no speech, so it is a group of its own")
+            continue
+        readers.append(reader)
+        places.append(place)
 
     def score(candidates: Candidates, tests: slice) -> TrialScores:
         if candidates.row_of(people[0]) is not None:
@@ -71,7 +77,10 @@ def cluster(
         channels = [recording.accumulate(candidates, transform, [reader]) for reader in readers[tests]]
         return TrialScores.stack([found.scores for found in recording.match(candidates, channels)])
 
-    return [int(label) for label in grouping.labels(against_each_other(model, grouping, people, score))]
+    groups = -1 - np.arange(len(recordings))
+    groups[places] = grouping.labels(against_each_other(model, grouping, people, score))
+    numbers: dict[int, int] = {}
+    return [numbers.setdefault(group, len(numbers)) for group in groups.tolist()]
 
 
 def against_each_other(

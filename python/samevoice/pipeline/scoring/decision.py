@@ -15,6 +15,8 @@ from samevoice.pipeline.scoring.candidates import Candidates, Flaw, TrialScores
 from samevoice.pipeline.scoring.recording import Match
 
 DEFAULT_FALSE_ACCEPT = 0.01
+DIFFERENT_LLR = -0.4
+"""Evidence favors two speakers from 1.5 to 1 on. Less than that is too even to say so."""
 _LEAST_SPEECH_SECONDS = (1.0, 1.5)
 """A decision needs as much as the shortest trial of its calibration had, within these bounds."""
 
@@ -170,8 +172,8 @@ class DecisionRule:
             return None, code, text.format(seconds=seconds, least=least_speech(candidates.calibration))
         if decisions.passes[trial]:
             return True, "same", f"over {self._level}"
-        if self.threshold is None and decisions.llrs is not None and decisions.llrs[trial] >= 0:
-            return None, "inconclusive", f"the evidence leans to one speaker, but is under {self._level}"
+        if self.threshold is None and decisions.llrs is not None and decisions.llrs[trial] > DIFFERENT_LLR:
+            return None, "inconclusive", f"the evidence does not point to two speakers, but is under {self._level}"
         return False, "different", f"under {self._level}"
 
     def result(

@@ -1,6 +1,6 @@
 """Diarization: who spoke when.
 
-Blocks of the windows that tracking uses are clustered into too many voices. Then, in rounds, each window goes to the
+Blocks of the windows that tracking uses are clustered into voices by their scores against each other. Then, in rounds, each window goes to the
 voice that suits the speech around it best, and voices that are one person are joined.
 """
 
@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from samevoice import detection
-from samevoice.arrays import Floats, Indices
+from samevoice.arrays import Doubles, Floats, Indices
 from samevoice.errors import NoSpeechError
 from samevoice.features.quality import AudioQuality
 from samevoice.io.audio.audio import Audio
@@ -31,13 +31,12 @@ from samevoice.pipeline.scoring.track import segments_of, write_rttm
 from samevoice.pipeline.speech_reader import SpeechReader, each_with_speech, read_channels
 
 _BLOCK_FRAMES, _MOST_BLOCKS = 120, 600
-_BLOCKS_FOR_EACH_VOICE, _MOST_VOICES = 4, 40
-"""At the start."""
+_HOP_SHARE = 0.5
 _AROUND_FRAMES = 40
 """On either side of a window. They are scored with it."""
 _LEAST_VOICE_FRAMES = 200
-_SAME_SPEAKER_LLR = 2.5
-_ROUNDS = 5
+_SAME_SPEAKER_LLR = 0.5
+_ROUNDS = 2
 _WINDOWS_AT_ONCE = 500
 _NAMING_SECONDS = 30
 
@@ -121,24 +120,21 @@ def diarize(
     grouping = Grouping(model, speakers, threshold, _SAME_SPEAKER_LLR)
     windows = _Windows(model, read_channels(audio, model.front_ends))
 
-    def join(groups: list[_Group], count: int | None = None) -> list[_Group]:
+    def join(groups: list[_Group], label: Callable[[Doubles], Indices], measure: Grouping = grouping) -> list[_Group]:
         people = list(map(windows.voiceprint, groups))
-        labels = grouping.labels(against_each_other(model, grouping, people, partial(windows.score, groups)), count)
-        members = [np.flatnonzero(labels == label) for label in range(labels.max() + 1)]
-        return [np.sort(np.concatenate([groups[index] for index in own])) for own in members]
+        labels = label(against_each_other(model, measure, people, partial(windows.score, groups)))
+        members = [np.flatnonzero(labels == each) for each in np.unique(labels)]
+        return [np.unique(np.concatenate([groups[index] for index in own])) for own in members]
 
-    blocks = np.array_split(
-        np.arange(len(windows.positions)), max(len(windows.positions) * windows.step // _BLOCK_FRAMES, 1)
-    )
-    blocks = blocks[:: -(-len(blocks) // _MOST_BLOCKS)]
-    voices = join(blocks, max(min(len(blocks) // _BLOCKS_FOR_EACH_VOICE, _MOST_VOICES), 2 * (speakers or 1)))
-    for round_ in range(_ROUNDS):
+    count, size = len(windows.positions), max(_BLOCK_FRAMES // windows.step, 1)
+    hop = max(int(size * _HOP_SHARE), -(-count // _MOST_BLOCKS), 1)
+    blocks = [np.arange(first, min(first + size, count)) for first in range(0, max(count - size + hop, 1), hop)]
+    # Blocks are all as long, so their plain scores serve, and no calibration adds its noise.
+    spectral = partial(detection.spectral_clusters, count=speakers)
+    voices = join([block for block in blocks if len(block)], spectral, Grouping(model, None, 0, 0))
+    for _ in range(_ROUNDS):
         voices = _reassign(model, grouping, windows, voices)
-        # A known number is neared by halves, since voices get purer as they grow.
-        joined = join(voices, speakers and speakers + (len(voices) - speakers) // 2 * (round_ < _ROUNDS - 1))
-        if len(joined) == len(voices) and len(voices) == (speakers or len(voices)):
-            break
-        voices = joined
+        voices = voices if speakers else join(voices, grouping.labels)
     voices = sorted(
         _reassign(model, grouping, windows, voices), key=lambda own: min(windows.positions[at][0] for at in own)
     )

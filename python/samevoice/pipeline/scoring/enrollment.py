@@ -12,16 +12,15 @@ from samevoice.features.quality import AudioQuality, quality_of
 from samevoice.io.datasets.utterance import Sex
 from samevoice.pipeline.model.system_model import SystemModel
 from samevoice.pipeline.model.voiceprint import BranchEnrollment, Voiceprint
-from samevoice.pipeline.scorers.embedding import EmbeddingScorer
 from samevoice.pipeline.scoring import voices
 from samevoice.pipeline.scoring.candidates import Candidates, Flaw, flaws_of
-from samevoice.pipeline.scoring.decision import ABSTAIN_REASONS, assess, least_speech
+from samevoice.pipeline.scoring.decision import ABSTAIN_REASONS, DIFFERENT_LLR, assess, least_speech
 from samevoice.pipeline.speech_reader import SpeechReader
 
 _SHORTEST_VOICE_SECONDS = 0.8
-_OTHER_VOICE_COSINE = 0.3
-"""Two parts of a recording that are less alike than this are two voices."""
-_MINOR_SHARE = 1 / 3
+_MINOR_VOICE_LIKENESS, _MIXED_LIKENESS = -0.02, -0.15
+"""Two parts of a recording that are less alike than this are two voices. Refusing costs more than leaving out."""
+_MINOR_SHARE = 0.4
 """Of the speech. A second voice that has no more is left out, and one that has more leaves no main voice."""
 _OTHER_RECORDING_LLR = -3.0
 """Recordings that are given together were meant to be of one person, so it takes firm evidence to part them."""
@@ -84,7 +83,7 @@ def enroll(
 
 
 def require_one_person(model: SystemModel, earlier: Voiceprint, added: Voiceprint, name: str) -> None:
-    if (llr := _llr(model, earlier, added)) < 0:
+    if (llr := _llr(model, earlier, added)) <= DIFFERENT_LLR:
         raise SamevoiceError(
             f"{name}: sounds like another person than {earlier.name} (LLR {llr:.1f}), so nothing was added; "
             "check the files, or insist with --force (enroll's add_to with force=True)"
@@ -143,17 +142,12 @@ def _enroll_piece(model: SystemModel, speech: Speech, force: bool) -> tuple[list
     if force or not (scorer and model.recipe.guards.main_voice):
         return statistics_of(model, speech.frames), quality
     rows = scorer.statistics(speech.frames, scorer.window_frames)
-    row, kept = _main_voice(scorer, rows, _SHORTEST_VOICE_SECONDS / quality.speech_seconds)
-    if kept < 1 - _MINOR_SHARE:
-        return [{"statistics": rows.sum(axis=0)}], quality._replace(mixed_seconds=quality.speech_seconds)
-    return [{"statistics": row}], AudioQuality(*(kept * seconds for seconds in quality))
-
-
-def _main_voice(scorer: EmbeddingScorer, rows: Floats, least_share: float) -> tuple[Floats, float]:
-    """The sum of its rows, and its share of the speech."""
-    sides = voices.two_voices(scorer, rows)
+    sides, whole = voices.two_voices(scorer, rows), [{"statistics": rows.sum(axis=0)}]
     sums = np.array([sides, ~sides] if sides.mean() > 0.5 else [~sides, sides], np.float32) @ rows
-    share = float(sums[0, 0] / sums[:, 0].sum())
-    if 1 - share >= least_share and np.dot(*scorer.embeddings(sums).vectors) < _OTHER_VOICE_COSINE:
-        return sums[0], share
-    return rows.sum(axis=0), 1
+    minor = float(sums[1, 0] / sums[:, 0].sum())
+    if minor * quality.speech_seconds < _SHORTEST_VOICE_SECONDS:
+        return whole, quality
+    alike = voices.likeness(model, sums)[0, 1]
+    if minor <= _MINOR_SHARE and alike < _MINOR_VOICE_LIKENESS:
+        return [{"statistics": sums[0]}], AudioQuality(*((1 - minor) * seconds for seconds in quality))
+    return whole, quality._replace(mixed_seconds=quality.speech_seconds * bool(alike < _MIXED_LIKENESS))

@@ -131,7 +131,7 @@ def _score_windows(candidates: Candidates, transform: str, reader: SpeechReader)
         for span in _spans(piece):
             if model.separator:
                 rows = candidates.accumulate(span.frames, step)
-                weights = voices.pooling_weights(model.separator, rows[:, 1:])
+                weights = voices.pooling_weights(model, rows[:, 1:], step)
                 totals.append(rows.sum(axis=0))
             else:
                 weights = voices.source_weights(model, span, step)

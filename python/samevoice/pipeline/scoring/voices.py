@@ -1,35 +1,50 @@
 """Tells the voices within one recording apart: by a scorer's own vectors if they can, and else by the cepstra."""
 
+from typing import cast
+
 import numpy as np
 
 from samevoice import detection
 from samevoice.arrays import Flags, Floats, Indices
+from samevoice.backend import Normalizer
 from samevoice.features import Speech
 from samevoice.pipeline.model.system_model import SystemModel
-from samevoice.pipeline.scorers.embedding import EmbeddingScorer
+from samevoice.pipeline.scorers.embedding import EmbeddingScorer, VectorModels
 
 _LOCAL_FRAMES = 100
 """Around each window, for its vector. More would blur the turns."""
 _CLUSTERED_FRAMES = 10
-_POOLING_COSINE, _POOLING_WIDTH = 0.5, 0.05
-"""Windows whose vectors are this alike weigh half in each other's pool."""
+_POOLING_LIKENESS, _POOLING_WIDTH = 0.2, 0.04
+"""Windows that are this alike weigh half in each other's pool."""
+_USUAL_BASELINE = 0.3
+"""The cosine of a voice with its nearest strangers, where there is no cohort to measure it by."""
 
 
-def local_vectors(scorer: EmbeddingScorer, rows: Floats) -> Floats:
-    """The scorer's rows, one for each window -> (windows, size) vectors of the speech around each."""
-    side = _LOCAL_FRAMES // scorer.window_frames // 2
-    return scorer.embeddings(detection.window_sums(np.pad(rows, ((side, side), (0, 0))), 2 * side + 1)).vectors
+def likeness(model: SystemModel, rows: Floats) -> Floats:
+    """The separator's rows -> (rows, rows): their cosines, less what the nearest strangers would reach."""
+    assert model.separator
+    embeddings, (branch,) = model.separator.embeddings(rows), model.branches
+    cosines = embeddings.vectors @ embeddings.vectors.T
+    if not branch.cohort:
+        return cosines - np.float32(_USUAL_BASELINE)
+    strangers = cast(VectorModels, branch.cohort_models(None)).score(embeddings)
+    return Normalizer("am", strangers.T, top=model.recipe.cohort.nearest)(cosines, strangers)
 
 
 def two_voices(scorer: EmbeddingScorer, rows: Floats) -> Flags:
-    """-> (windows,): part them in two. One person alone is parted too, by whatever varies most."""
-    return detection.two_means(local_vectors(scorer, rows))
+    """Its rows, one for each window -> (windows,): part them in two. One person is parted too, by what varies most."""
+    return detection.two_means(scorer.embeddings(_with_neighbors(scorer.window_frames, rows)).vectors)
 
 
-def pooling_weights(scorer: EmbeddingScorer, rows: Floats) -> Floats:
+def pooling_weights(model: SystemModel, rows: Floats, step: int) -> Floats:
     """-> (windows, windows) weights up to 1: how much each two sound like one person."""
-    vectors = local_vectors(scorer, rows)
-    return np.asarray(0.5 + 0.5 * np.tanh((vectors @ vectors.T - _POOLING_COSINE) / (2 * _POOLING_WIDTH)), np.float32)
+    alike = likeness(model, _with_neighbors(step, rows))
+    return np.asarray(0.5 + 0.5 * np.tanh((alike - _POOLING_LIKENESS) / (2 * _POOLING_WIDTH)), np.float32)
+
+
+def _with_neighbors(step: int, rows: Floats) -> Floats:
+    side = _LOCAL_FRAMES // step // 2
+    return detection.window_sums(np.pad(rows, ((side, side), (0, 0))), 2 * side + 1)
 
 
 def two_sources(model: SystemModel, speech: Speech) -> Flags:

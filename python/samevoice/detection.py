@@ -95,8 +95,8 @@ def two_means(vectors: ArrayLike) -> Flags:
 def spectral_clusters(likeness: ArrayLike, count: int | None = None, most: int = 20) -> Indices:
     """(items, items) -> (items,) from 0. Each item is linked to its nearest, so the scale of the likeness is free.
 
-    Without a `count`, it is 2 or more: where the Laplacian's eigenvalues have their widest gap. The number of links is the one
-    that makes that gap widest for its size (Park, Han, Kumar and Narayanan, 2020).
+    Without a `count`, it is 2 or more: where the Laplacian's eigenvalues have their widest gap. The number of links
+    is the one that makes that gap widest for its size: the normalized maximum eigengap.
     """
     from scipy.cluster.hierarchy import fcluster, linkage
 

@@ -1,7 +1,7 @@
 """Diarization: who spoke when.
 
-Blocks of the windows that tracking uses are clustered into voices by their scores against each other. Then, in rounds, each window goes to the
-voice that suits the speech around it best, and voices that are one person are joined.
+Blocks of the windows that tracking uses are clustered into voices by their scores against each other. Then, in rounds,
+each window goes to the voice that suits the speech around it best, and voices that are one person are joined.
 """
 
 import os

@@ -6,11 +6,12 @@ t    by the test against the cohort's models
 zt   z, then t by cohort models that were themselves z-normalized
 s    the mean of z and t
 as   as s, by the highest cohort scores alone (adaptive S-norm)
+am   as as, but only their mean is taken off. Their deviation is small for sound unlike the cohort's, and dividing by it
+     would raise such strangers' scores
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import Literal, NamedTuple, get_args
 
 import numpy as np
@@ -19,11 +20,11 @@ from numpy.typing import ArrayLike, NDArray
 from samevoice.arrays import Flags, Floats, as_finite
 from samevoice.errors import SamevoiceError, require_range
 
-Norm = Literal["none", "z", "h", "t", "zt", "s", "as"]
+Norm = Literal["none", "z", "h", "t", "zt", "s", "as", "am"]
 
-MODEL_SIDE = ("z", "h", "zt", "s", "as")
+MODEL_SIDE = ("z", "h", "zt", "s", "as", "am")
 """The norms that score the cohort's recordings against each model."""
-TEST_SIDE = ("t", "zt", "s", "as")
+TEST_SIDE = ("t", "zt", "s", "as", "am")
 """The norms that score each test against the cohort's models."""
 SMALLEST_COHORT = 3
 
@@ -53,7 +54,7 @@ class Normalizer:
             For zt, the cohort's own models follow as more columns.
         labels: h needs the handsets. With speakers, zt does not normalize a member by their own recordings.
         sexes: each model's sex, or None. A model that has one is normalized by the members of that sex.
-        top: how many cohort scores the adaptive norm keeps.
+        top: how many cohort scores the adaptive norms keep.
         left_out: how many of the very highest are passed over, for a cohort that may hold the speaker.
     """
 
@@ -71,7 +72,8 @@ class Normalizer:
             raise SamevoiceError(f"the norm must be one of {', '.join(get_args(Norm))}, not {norm!r}")
         require_range("top", top, SMALLEST_COHORT)
         require_range("left_out", left_out, 0)
-        self._norm, self._spread = norm, partial(_spread, top=top if norm == "as" else None, left_out=left_out)
+        self._norm, self._top = norm, top if norm in ("as", "am") else None
+        self._left_out = left_out
         self._cohort_sexes = np.array(labels.sexes, np.str_)
         self._sexes = np.array([sex or "" for sex in sexes] if labels.sexes else [], np.str_)
         self._by_handset: dict[str, _Spread] = {}
@@ -95,7 +97,7 @@ class Normalizer:
         """Normalize (tests, models) scores.
 
         Args:
-            test_scores: (tests, cohort): the tests against the cohort's models, for t, zt, s and as.
+            test_scores: (tests, cohort): the tests against the cohort's models, for t, zt, s, as and am.
             handsets: each test's handset, for h.
         """
         raw = as_finite(scores, np.float32, (None, None), "scores")
@@ -114,6 +116,10 @@ class Normalizer:
             return self._by_test(self._of_models.apply(raw), self._of_members.apply(cohort))
         by_test = self._by_test(raw, cohort)
         return by_test if self._norm == "t" else (by_test + self._of_models.apply(raw)) / 2
+
+    def _spread(self, scores: Floats) -> _Spread:
+        spread = _spread(scores, self._top, self._left_out)
+        return spread._replace(deviation=np.ones_like(spread.mean)) if self._norm == "am" else spread
 
     def _of(self, handset: str) -> _Spread:
         if handset not in self._by_handset:

@@ -29,6 +29,6 @@ def test_ones_own_calibration_replaces_all_the_bundled_ones(shared):
     ]
     system = sv.load("general-2").calibrate(*sides)
     person, test = sv.enroll([each.audio for each in sides[0][:4]]), sides[1][0].audio
-    assert list(system.describe()["calibrations"]) == ["as"]
+    assert list(system.describe()["calibrations"]) == ["am"]
     assert system.verify(person, test).llr is not None
     assert system.verify(person, test, two_speaker=True).reason_code == "uncalibrated"

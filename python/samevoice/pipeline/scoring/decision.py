@@ -15,6 +15,8 @@ from samevoice.pipeline.scoring.candidates import Candidates, Flaw, TrialScores
 from samevoice.pipeline.scoring.recording import Match
 
 DEFAULT_FALSE_ACCEPT = 0.01
+DIFFERENT_LLR = -0.4
+"""Evidence favors two speakers from 1.5 to 1 on. Less than that is too even to say so."""
 LEAST_SPEECH_SECONDS = (1.0, 1.5)
 """A decision needs as much as the shortest trial of its calibration had, within these bounds."""
 
@@ -112,12 +114,12 @@ class Decisions(NamedTuple):
         return np.asarray((self.abstain_reasons == TRUSTED) & (False if self.passes is None else self.passes))
 
 
-def _evidence(candidates: Candidates, scores: TrialScores, decisions: Decisions, trial: int) -> float:
-    """The LLR or, where thresholds come without one, what stands in for it."""
+def _points_to_two(candidates: Candidates, scores: TrialScores, decisions: Decisions, trial: int) -> bool:
+    """By the LLR or, where thresholds come without one, by what stands in for it."""
     if decisions.llrs is not None:
-        return float(decisions.llrs[trial])
+        return bool(decisions.llrs[trial] <= DIFFERENT_LLR)
     assert candidates.calibration
-    return float(candidates.calibration.llr(*scores.pick([trial]).calibration_inputs, bounded=False)[0])
+    return bool(candidates.calibration.llr(*scores.pick([trial]).calibration_inputs, bounded=False)[0] < 0)
 
 
 class DecisionRule:
@@ -178,8 +180,8 @@ class DecisionRule:
             return None, code, text.format(seconds=seconds, least=least_speech(candidates.calibration))
         if decisions.passes[trial]:
             return True, "same", f"over {self._level}"
-        if self.threshold is None and _evidence(candidates, scores, decisions, trial) >= 0:
-            return None, "inconclusive", f"the evidence leans to one speaker, but is under {self._level}"
+        if self.threshold is None and not _points_to_two(candidates, scores, decisions, trial):
+            return None, "inconclusive", f"the evidence does not point to two speakers, but is under {self._level}"
         return False, "different", f"under {self._level}"
 
     def result(

@@ -50,7 +50,7 @@ class _Thresholds(Calibration):
 
 
 _EVIDENCE = 3
-"""Puts scores roughly on the scale of an LLR, which is all that ranking and clustering need."""
+"""Puts scores roughly on the scale of an LLR, which is all that identification needs."""
 _RATES = np.geomspace(0.999, 1e-4, 8)
 THRESHOLDS = _Thresholds(
     weights=_EVIDENCE * np.array([1, 0, 0, np.log(2)]),

@@ -26,7 +26,9 @@ class Grouping:
 
     def __init__(self, model: SystemModel, speakers: int | None, threshold: float | None, llr: float) -> None:
         self.key, self.speakers = model.scoring_options({}).key, speakers and as_count("speakers", speakers)
-        self._calibration = model.calibration_for(self.key) if threshold is None else None
+        if not speakers and threshold is None and (own := model.calibration_for(self.key)) and not own.gives_llrs:
+            threshold = 0  # Where self-normalized scores are accepted.
+        self._calibration = model.calibrations.get(self.key) if threshold is None else None
         self._level = llr if threshold is None else threshold
         require_range("speakers", 1 if speakers is None else speakers, 1)
         require_range("the threshold", self._level, -1e9, 1e9)

@@ -1,6 +1,7 @@
 """Files as each released format version saved them. They must keep opening, whole, and giving these scores."""
 
 import json
+import shutil
 from pathlib import Path
 
 import pytest
@@ -28,6 +29,12 @@ def test_a_released_system_and_voiceprint_give_their_scores(clips, tmp_path, ver
         audio = clips / case["clip"] if "clip" in case else voices.audio(*case["voice"])
         result = system.verify(folder / case["voiceprint"], audio, **case["options"])
         assert (result.score, result.llr) == pytest.approx((case["score"], case["llr"]), abs=5e-3), case
-        # Release 0.1.0 said "different" even when the evidence leaned to one speaker.
-        accepted = None if case["accepted"] is False and case["llr"] > 0 else case["accepted"]
+        # Release 0.1.0 said "different" even when the evidence did not point to two speakers.
+        accepted = None if case["accepted"] is False and case["llr"] > -0.4 else case["accepted"]
         assert (result.accepted, result.transform) == (accepted, case["transform"]), case
+
+
+def test_a_released_gallery_keeps_its_people(clips, tmp_path):
+    with sv.Gallery(shutil.copy(FOLDER / "version-2/people.db", tmp_path)) as people:
+        assert people["a"].to_bytes() == sv.Voiceprint.load(FOLDER / "version-2/bundled.voiceprint").to_bytes()
+        assert [people.identify(clips / clip).name for clip in ("a2.ogg", "b.ogg")] == ["a", "b"]

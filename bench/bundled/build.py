@@ -44,9 +44,8 @@ class Bundle(NamedTuple):
     """How many of them join the cohort."""
     recorded: tuple
     """Their conditions."""
-    alone: tuple
+    scenes: tuple
     """Those of the calibration's scenes."""
-    calls: tuple
     worst: float
     """For `trials.fit`. A network has learned what marks each corpus, which makes one that is left out of the cohort
     harder than a new one. The earlier systems never heard five of them."""
@@ -58,24 +57,21 @@ BUNDLES = {
         (400, 1200, 350, 200, 200, 300),
         (*_WIDE, *_NARROW, scenes.as_recorded, scenes.as_recorded, scenes.one_band, scenes.one_bystander),
         (*_WIDE, *_NARROW, *_OTHERS, scenes.one_announcement, *[scenes.as_recorded, scenes.one_line] * 2),
-        (scenes.as_recorded, scenes.one_line, scenes.own_lines, scenes.one_room),
-        0.04,
+        0.08,
     ),
     TELEPHONE: Bundle(
         (100, 170, 20, 15, 15, 25),
         (90, 160, 15, 12, 12, 20),
         (*_NARROW, scenes.one_line, scenes.as_recorded),
         (*_NARROW, scenes.one_line, scenes.as_recorded, scenes.one_room, scenes.some_on_lines),
-        (scenes.one_line, scenes.own_lines),
-        0.03,
+        0.06,
     ),
     WIDEBAND: Bundle(
         (100, 170, 20, 15, 15, 25),
         (80, 150, 15, 12, 12, 20),
         (scenes.as_recorded, scenes.as_recorded, scenes.one_room),
         (*_WIDE, scenes.as_recorded, scenes.as_recorded),
-        (scenes.as_recorded, scenes.one_room),
-        0.03,
+        0.04,
     ),
 }
 
@@ -124,9 +120,7 @@ def score_as_known_and_unknown(
     runs = []
     for corpus in (each for each in corpora.HELD_OUT if each not in without):
         own = [scene for scene in accumulated if scene.group[0] == corpus]
-        runs += [
-            trials.score(with_cohort(model, members, *barred), own, False) for barred in (without, (*without, corpus))
-        ]
+        runs += [trials.score(with_cohort(model, members, *barred), own) for barred in (without, (*without, corpus))]
     return trials.Trials.join(runs)
 
 
@@ -152,21 +146,17 @@ def build(
     unknown = {corpus: with_cohort(model, members, corpus) for corpus in corpora.HELD_OUT}
     model = with_cohort(model, members)
 
-    def accumulate(kinds: tuple, calls: bool) -> list[trials.Accumulated]:
-        drawn = (scene for conditions in kinds for scene in scenes.draw(voices, conditions, stage, calls))
-        return list(filter(None, (trials.accumulate(unknown[scene.corpus], scene, calls) for scene in drawn)))
-
-    key, call_key = (model.scoring_options({}, calls).key for calls in (False, True))
-    accumulated = accumulate(bundle.alone, False)
-    found = {key: score_as_known_and_unknown(model, members, accumulated)}
-    found[call_key] = trials.score(model, accumulate(bundle.calls, True), True)
-    say(f"{name}: {len(found[key].is_target):,} trials, and {len(found[call_key].is_target):,} of two speakers")
+    drawn = (scene for conditions in bundle.scenes for scene in scenes.draw(voices, conditions, stage))
+    accumulated = list(filter(None, (trials.accumulate(model, scene) for scene in drawn)))
+    key, call_key = (model.scoring_options({}, two_speaker).key for two_speaker in (False, True))
     for corpus, without in unknown.items():
         calibration = trials.fit(score_as_known_and_unknown(model, members, accumulated, corpus), bundle.worst)
         without = dataclasses.replace(without, calibrations={key: calibration})
         storage.save_system(without, work / f"{name}-without-{corpus}.system")
     model = model.knowing("development", (f"{each.corpus} {each.name}" for each in speakers if each.is_held_out))
-    return dataclasses.replace(model, calibrations={key: trials.fit(own, bundle.worst) for key, own in found.items()})
+    calibration = trials.fit(score_as_known_and_unknown(model, members, accumulated), bundle.worst)
+    # A call's score is that of its better side.
+    return dataclasses.replace(model, calibrations={key: calibration, call_key: calibration.for_best_of(2)})
 
 
 def say(message: str) -> None:

@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 import scipy.signal
-import soxr
 
 from bundled import corpora, prepare, sounds
 from bundled.corpora import RATE
@@ -17,7 +16,7 @@ Channel = Callable[[np.ndarray], Audio]
 _SESSION_SECONDS = 70
 _PEOPLE = 16
 _TESTS = 3
-_ENROLLMENT_SECONDS, _TEST_SECONDS, _CALL_SECONDS = (2.5, 36), (1.4, 14), (10, 50)
+_ENROLLMENT_SECONDS, _TEST_SECONDS = (2.5, 36), (1.4, 14)
 
 
 class Voice(NamedTuple):
@@ -135,8 +134,8 @@ def other_voices(stage: Stage) -> Channel:
     return lambda samples: then(augment.speed(samples, factor))
 
 
-def draw(voices: Sequence[Voice], conditions: Callable[[Stage], Channel], stage: Stage, calls: bool) -> Iterator[Scene]:
-    """Scenes in which everybody appears once. In `calls`, each test is a conversation with a bystander."""
+def draw(voices: Sequence[Voice], conditions: Callable[[Stage], Channel], stage: Stage) -> Iterator[Scene]:
+    """Scenes in which everybody appears once."""
     groups, rng = defaultdict(list), stage.rng
     for index in rng.permutation(len(voices)):
         speaker = voices[index].speaker
@@ -147,11 +146,8 @@ def draw(voices: Sequence[Voice], conditions: Callable[[Stage], Channel], stage:
             for voice in (group[member] for member in members):
                 first, later = _two_occasions(voice, rng)
                 enrollments.append(record(_excerpt(first, _ENROLLMENT_SECONDS, rng)))
-                if calls:
-                    tests.append(_conversation(later, record, stage))
-                else:
-                    tests += [record(_excerpt(later, _TEST_SECONDS, rng)) for _ in range(_TESTS)]
-            is_target = np.repeat(np.eye(len(members), dtype=bool), len(tests) // len(members), axis=0)
+                tests += [record(_excerpt(later, _TEST_SECONDS, rng)) for _ in range(_TESTS)]
+            is_target = np.repeat(np.eye(len(members), dtype=bool), _TESTS, axis=0)
             yield Scene(corpus, conditions.__name__, enrollments, tests, is_target, sex)
 
 
@@ -169,15 +165,6 @@ def _excerpt(clips: list[np.ndarray], limits: tuple[float, float], rng: np.rando
     length = int(RATE * np.exp(rng.uniform(*np.log(limits))))
     whole = np.concatenate(sorted(clips, key=lambda _: rng.random()))
     return sounds.excerpt(whole, min(length, len(whole)), rng)
-
-
-def _conversation(clips: list[np.ndarray], record: Channel, stage: Stage) -> Audio:
-    rng, halves = stage.rng, tuple(limit / 2 for limit in _CALL_SECONDS)
-    other = stage.bystanders[rng.integers(len(stage.bystanders))]
-    sides = [record(_at_level(_excerpt(own, halves, rng), 0.04)) for own in (clips, [other])]
-    lengths, rate = [side.seconds for side in sides], min(side.rate for side in sides)
-    tracks = [soxr.resample(side.samples, side.rate, rate) for side in sides]
-    return Audio(augment.call(tracks, rate, rng, sum(lengths) - 0.1, lengths).samples, rate)
 
 
 def _perhaps_a_line(stage: Stage) -> Channel:

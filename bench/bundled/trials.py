@@ -42,7 +42,7 @@ class Trials(NamedTuple):
         return Trials(TrialScores.join(scores), np.concatenate(labels), np.concatenate(groups))
 
 
-def accumulate(model: SystemModel, scene: Scene, two_speaker: bool) -> Accumulated | None:
+def accumulate(model: SystemModel, scene: Scene) -> Accumulated | None:
     """Recordings without speech are left out. None if the system cannot take the scene's sample rate."""
     if (
         any(audio.rate < 2 * model.front_end.high_hz for audio in scene.tests + scene.enrollments)
@@ -60,16 +60,16 @@ def accumulate(model: SystemModel, scene: Scene, two_speaker: bool) -> Accumulat
         return outcomes
 
     people = each(lambda reader: enroll_recording(model, reader)[0], scene.enrollments)
-    candidates = Candidates(model, list(people.values()), model.scoring_options({}, two_speaker).key)
+    candidates = Candidates(model, list(people.values()), model.scoring_options({}).key)
     tests = each(lambda reader: recording.accumulate(candidates, "none", [reader]), scene.tests)
     is_target = scene.is_target[np.ix_(list(tests), list(people))]
     return Accumulated((scene.corpus, scene.conditions), list(people.values()), list(tests.values()), is_target)
 
 
-def score(model: SystemModel, scenes: Iterable[Accumulated], two_speaker: bool) -> Trials:
+def score(model: SystemModel, scenes: Iterable[Accumulated]) -> Trials:
     runs, labels, groups = [], [], []
     for scene in scenes:
-        candidates = Candidates(model, scene.voiceprints, model.scoring_options({}, two_speaker).key)
+        candidates = Candidates(model, scene.voiceprints, model.scoring_options({}).key)
         runs += [found.scores for found in recording.match(candidates, scene.tests)]
         labels.append(scene.is_target.ravel())
         groups += [hash((scene.group[0], len(model.branches[0].cohort.lengths)))] * scene.is_target.size

@@ -278,7 +278,8 @@ def test_phrases_are_pooled_on_request(run):
 
 
 def test_a_capped_ratio_is_printed_as_at_least(run, clips):
-    assert "The evidence is at least " in run(f"compare '{clips}/a1.ogg' '{clips}/a1.ogg'")
+    assert "The evidence is at least " in run("compare enroll/s1/0.wav enroll/s1/0.wav --system my.system")
+    assert "at least" not in run(f"compare '{clips}/a1.ogg' '{clips}/a2.ogg'")
 
 
 def test_a_gallery_is_kept_from_the_command_line(run, clips, tmp_path):
@@ -317,7 +318,13 @@ def test_start_and_end_choose_a_part_of_each_file(run, calibrated):
     parts = sv.AudioFile("enroll/s1/0.wav", end=4), sv.AudioFile("enroll/s1/0.wav", start=4.5)
     assert report["score"] == calibrated.compare(*parts).score
     assert report["inputs"][1]["speech_regions"][0][0] >= 4.5
-    assert 2 <= run("track one.voiceprint enroll/s1/0.wav --start 2 --system my.system --json")["segments"][0][0] < 2.5
+    assert (
+        2
+        <= run("track one.voiceprint enroll/s1/0.wav --start 2 --system my.system --threshold -9 --json")["segments"][
+            0
+        ][0]
+        < 2.5
+    )
     run("features enroll/s1/0.wav --end 2 -o part.npy")
     assert 100 < len(np.load("part.npy")) < 200
     assert "--start takes seconds" in run("verify one.voiceprint test/s1/1.wav --start 1,5", 2)

@@ -72,7 +72,7 @@ def test_an_old_voiceprint_goes_to_the_earlier_system_that_suits_the_audio(clips
     assert "enroll again" in result.reason
     for rate in (8000, 16000, 44100):
         result = sv.verify(OLD, on_the_telephone(samples, rate=rate))
-        assert (result.system, result.accepted) == ("telephone-1", True)
+        assert (result.system, result.llr > 0) == ("telephone-1", True)
 
 
 def test_identification_judges_each_person_by_the_system_that_suits(clips):

@@ -107,7 +107,7 @@ def test_one_short_voiceprint_does_not_keep_a_stranger_from_being_nobody(calibra
         for known in (people, with_short)
     ]
     assert answers[1].count(False) >= answers[0].count(False) >= 8
-    assert calibrated.identify(with_short, voices.audio(7)).accepted is None
+    assert calibrated.identify(with_short, voices.audio(7, seconds=1.6), false_accept=0.3).accepted is None
     assert calibrated.identify({"short": with_short["short"]}, voices.audio(30)).accepted is None
 
 

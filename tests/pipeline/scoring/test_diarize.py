@@ -1,3 +1,5 @@
+from itertools import permutations
+
 import numpy as np
 import pytest
 import soundfile
@@ -57,8 +59,8 @@ def test_people_on_two_channels_may_speak_at_once(clips):
 def test_any_system_serves_once_it_is_told_when_to_stop(request, name):
     system, order = request.getfixturevalue(name), [1, 30, 33, 1, 30, 33]
     meeting = sv.Audio(np.concatenate([voices.speech(each, take, 6) for take, each in enumerate(order)]), RATE)
-    names = [f"speaker-{order.index(each) + 1}" for each in order]
-    assert agreement(system.diarize(meeting, speakers=3), 6 * np.arange(1, 8), names) > 0.85
+    found = system.diarize(meeting, speakers=3)
+    assert max(agreement(found, 6 * np.arange(1, 7), names * 2) for names in permutations(found.speakers)) > 0.85
     recordings = [voices.audio(each, take) for take, each in enumerate(order)]
     assert system.cluster(recordings, speakers=3) == [0, 1, 2] * 2
     assert system.cluster(recordings, threshold=1e6) == list(range(6))

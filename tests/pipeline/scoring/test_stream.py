@@ -119,7 +119,8 @@ def test_a_window_notices_a_takeover_and_a_return(calibrated, clips, name):
         enrollment, own, other = (sv.Audio.read(clips / f"{clip}.ogg").samples for clip in ("a1", "a2", "b"))
     stream = system.stream(system.enroll(sv.Audio(enrollment, RATE)), RATE, window=5, **options)
     results = [stream.push(turn) for turn in (np.tile(own, 3), other, own)]
-    assert [result.accepted for result in results] == [True, False, True]
+    assert [result.accepted for result in results[:2]] == [True, False]
+    assert stream.finish().accepted is True
     assert all(4.7 < result.speech_seconds <= 5 for result in results)
 
 

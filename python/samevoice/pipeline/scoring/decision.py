@@ -196,7 +196,7 @@ class DecisionRule:
             score=float(scores.scores[trial]),
             llr=llr,
             accepted=accepted,
-            speech_seconds=round(float(scores.seconds[trial, 1]), 2),
+            speech_seconds=round(source.quality.speech_seconds, 2),
             reason="; ".join(filter(None, [reason, model.advice])),
             channel=source.channel,
             transform=source.selector.name,

@@ -45,7 +45,7 @@ class ChannelStatistics(NamedTuple):
             return self
         noted, speech = self.transformed(speech)
         if candidates.key.two_speaker:
-            return noted._replace(pieces=(*self.pieces, two_speaker.score(candidates, speech)))
+            return noted._replace(pieces=(*self.pieces, two_speaker.score(candidates, speech, noted.selector.apply)))
         if last_seconds:
             return noted._within(
                 candidates, candidates.accumulate(speech.frames, candidates.window_frames), last_seconds

@@ -14,7 +14,7 @@ from samevoice.pipeline.scorers.embedding import EmbeddingScorer, VectorModels
 _LOCAL_FRAMES = 100
 """Around each window, for its vector. More would blur the turns."""
 _CLUSTERED_FRAMES = 10
-_POOLING_LIKENESS, _POOLING_WIDTH = 0.2, 0.04
+_POOLING_LIKENESS, _POOLING_WIDTH = 0.1, 0.04
 """Windows that are this alike weigh half in each other's pool."""
 _USUAL_BASELINE = 0.3
 """The cosine of a voice with its nearest strangers, where there is no cohort to measure it by."""

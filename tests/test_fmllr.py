@@ -128,3 +128,10 @@ def test_refuses_a_constant_column(instruction_set, kind, value):
 def test_refuses_bad_arguments(call, message):
     with pytest.raises(SamevoiceError, match=message):
         call()
+
+
+def test_transforms_chain_and_invert():
+    rng = np.random.default_rng(0)
+    first, second, frames = *(fmllr.Transform(rng.normal(size=(3, 4))) for _ in range(2)), rng.normal(size=(5, 3))
+    np.testing.assert_allclose(first.then(second)(frames), second(first(frames)), atol=1e-4)
+    np.testing.assert_allclose(first.inverse()(first(frames)), frames, atol=1e-3)

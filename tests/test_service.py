@@ -41,12 +41,16 @@ def test_concurrent_requests_each_get_their_own_answer(address, clips):
         async with session.post(path, data=body) as response:
             return response.status, await response.json()
 
-    async def call(session, clip):
+    def on_the_line(clip, container):
         samples = soxr.resample(sv.Audio.from_bytes(files[clip]).samples, 16000, 8000)
-        soundfile.write(payload := io.BytesIO(), samples, 8000, "ULAW", format="RAW")
-        async with session.ws_connect("/people/a/stream") as websocket:
-            for first in range(0, len(samples), 160):
-                await websocket.send_bytes(payload.getvalue()[first : first + 160])
+        soundfile.write(payload := io.BytesIO(), samples, 8000, "ULAW", format=container)
+        return payload.getvalue()
+
+    async def call(session, clip):
+        payload = on_the_line(clip, "RAW")
+        async with session.ws_connect("/people/caller/stream") as websocket:
+            for first in range(0, len(payload), 160):
+                await websocket.send_bytes(payload[first : first + 160])
             await websocket.send_str("end")
             return [message.json()["accepted"] async for message in websocket]
 
@@ -54,6 +58,7 @@ def test_concurrent_requests_each_get_their_own_answer(address, clips):
         async with aiohttp.ClientSession(address) as session:
             added = await asyncio.gather(*(post(session, "/people/a", files["a1"]) for _ in range(6)))
             assert sorted(answer["recordings"] for _, answer in added) == [1, 2, 3, 4, 5, 6]
+            await post(session, "/people/caller", on_the_line("a1", "WAV"))
             checks = [post(session, "/people/a/verify", files[clip]) for clip in ["a2", "b"] * 6]
             own, other, *answers = await asyncio.gather(call(session, "a2"), call(session, "b"), *checks)
             assert [answer["accepted"] for _, answer in answers] == [True, False] * 6

@@ -1,8 +1,8 @@
-"""Measures diarization, clustering and streams on unseen speakers. The meetings and takeovers are made up.
+"""Measures the checks of enrollment, diarization, clustering and streams on unseen speakers.
 
-python -m accuracy.applications SPEECH [--development] [--only meetings clusters streams]
+python -m accuracy.applications SPEECH [--development] [--only enrollments meetings clusters streams]
 
-With pyannote.metrics installed, its confusion is printed beside ours.
+The meetings and takeovers are made up. With pyannote.metrics installed, its confusion is printed beside ours.
 """
 
 import argparse
@@ -10,6 +10,7 @@ import importlib.util
 import warnings
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -124,7 +125,10 @@ def streams(system: sv.System, everybody: Corpora) -> Iterator[Row]:
                 if each is not voice and (each.speaker.sex, each.speaker.is_child) == kind
             ]
             cut = min(len(call) // 2, 15 * 8000)
-            person = system.enroll(sv.Audio(call[:cut], 8000), force=True)
+            try:
+                person = system.enroll(sv.Audio(call[:cut], 8000), force=True)
+            except sv.NoSpeechError:
+                continue
             for stranger in (others[index][: 20 * 8000] for index in rng.permutation(len(others))[:2]):
                 for heading, window in (("Stranger ever accepted", None), ("The same with a window", _WINDOW_SECONDS)):
                     stream = system.stream(person, 8000, window=window)
@@ -144,8 +148,38 @@ def streams(system: sv.System, everybody: Corpora) -> Iterator[Row]:
         )
 
 
+def enrollments(system: sv.System, everybody: Corpora) -> Iterator[Row]:
+    """How often `enroll` objects, to 10 s of one person and to the same with a stranger of the same sex and age."""
+
+    def outcome(*parts: np.ndarray, add_to: sv.Voiceprint | None = None) -> str:
+        with warnings.catch_warnings(record=True, action="always") as notes:
+            try:
+                system.enroll(sv.Audio(np.concatenate(parts), RATE), add_to=add_to)
+            except sv.SamevoiceError:
+                return "refused"
+        return "repaired" if notes else "taken"
+
+    outcomes = defaultdict(list)
+    for voices in everybody.values():
+        ordered = sorted(voices, key=lambda voice: (str(voice.speaker.sex), voice.speaker.is_child))
+        speech = [samples for samples in map(speech_of, ordered) if len(samples) >= 15 * RATE][:30]
+        for own, other in pairwise(speech):
+            first, person = own[: 10 * RATE], system.enroll(sv.Audio(own[: 10 * RATE], RATE), force=True)
+            outcomes["One person"].append(outcome(first))
+            outcomes["After 2.5 s of another"].append(outcome(other[RATE // 2 : 3 * RATE], first))
+            outcomes["Two people, 10 s each"].append(outcome(first, other[: 10 * RATE]))
+            outcomes["Adding 5 s of the same person"].append(outcome(own[-5 * RATE :], add_to=person))
+            outcomes["Adding 5 s of another"].append(outcome(other[-5 * RATE :], add_to=person))
+    for name, own in outcomes.items():
+        yield (
+            name,
+            {"Cases": str(len(own))}
+            | {kind.title(): percent(own.count(kind) / len(own), 0) for kind in ("repaired", "refused")},
+        )
+
+
 def main() -> None:
-    jobs = {job.__name__: job for job in (meetings, clusters, streams)}
+    jobs = {job.__name__: job for job in (enrollments, meetings, clusters, streams)}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("speech", type=Path)
     parser.add_argument("--system", default="general-2")

@@ -285,13 +285,13 @@ def test_a_capped_ratio_is_printed_as_at_least(run, clips):
 def test_a_gallery_is_kept_from_the_command_line(run, clips, tmp_path):
     shutil.copytree(clips, tmp_path / "clips")
     run("enroll clips/a1.ogg --gallery people.db --name '$x$'")
+    turns = run("diarize clips/call.ogg --people people.db --rttm turns.rttm --plot turns.svg --json")["segments"]
+    assert {turn["speaker"] for turn in turns} == {"$x$", "speaker-1"}
+    assert len((tmp_path / "turns.rttm").read_text().splitlines()) == len(turns)
     run("enroll clips/b.ogg --gallery people.db --name b")
     assert list(run("info people.db --json")["people"]) == ["$x$", "b"]
     assert run("identify people.db clips/a2.ogg --json")[0]["name"] == "$x$"
     assert run("verify people.db clips/a2.ogg --name b --json")[0]["accepted"] is False
-    turns = run("diarize clips/call.ogg --people people.db --rttm turns.rttm --plot turns.svg --json")["segments"]
-    assert {turn["speaker"] for turn in turns} == {"$x$", "speaker-1"}
-    assert len((tmp_path / "turns.rttm").read_text().splitlines()) == len(turns)
     run("remove people.db '$x$'")
     assert "Nobody of the 1 enrolled" in run("identify people.db clips/a2.ogg")
     for command, cause in [
@@ -318,13 +318,7 @@ def test_start_and_end_choose_a_part_of_each_file(run, calibrated):
     parts = sv.AudioFile("enroll/s1/0.wav", end=4), sv.AudioFile("enroll/s1/0.wav", start=4.5)
     assert report["score"] == calibrated.compare(*parts).score
     assert report["inputs"][1]["speech_regions"][0][0] >= 4.5
-    assert (
-        2
-        <= run("track one.voiceprint enroll/s1/0.wav --start 2 --system my.system --threshold -9 --json")["segments"][
-            0
-        ][0]
-        < 2.5
-    )
+    assert 2 <= run("track one.voiceprint enroll/s1/0.wav --start 2 --system my.system --json")["times"][0] < 2.5
     run("features enroll/s1/0.wav --end 2 -o part.npy")
     assert 100 < len(np.load("part.npy")) < 200
     assert "--start takes seconds" in run("verify one.voiceprint test/s1/1.wav --start 1,5", 2)

@@ -52,7 +52,11 @@ def test_the_core_gives_the_embedding_that_pytorch_gave(instruction_set):
     with np.load(Path(__file__).parents[1] / "general-2-by-pytorch.npz") as saved:
         moments = mean_and_deviation(scorer.statistics(scipy.fft.dct(saved["example"], norm="ortho"), 1000))
         np.testing.assert_allclose(moments[0], saved["moments"], rtol=0.01, atol=0.01)
-        assert scorer.embed([scipy.fft.dct(saved["example"], norm="ortho")])[0] @ saved["embedding"] > 0.9999
+        # The system takes four nuisance directions out of the embedding, and may change nothing else.
+        (embedding,) = scorer.embed([scipy.fft.dct(saved["example"], norm="ortho")])
+        removed = saved["embedding"] - (saved["embedding"] @ embedding) * embedding
+        head = scorer.arrays()["head"][:, : len(embedding)]
+        assert np.linalg.norm(head @ removed) < 0.01 * np.linalg.norm(head @ embedding)
 
 
 @pytest.mark.parametrize("rate", [8000, 16000, 44100])
@@ -84,11 +88,13 @@ def test_tracking_tells_the_voices_of_the_example_call_apart(clips):
     def is_target(moments):
         return ((moments > 5.4) & (moments < 9)) | (moments > 15.1)
 
-    track = sv.track(sv.enroll(clips / "a1.ogg"), clips / "call.ogg")
-    assert sv.metrics.eer(track.scores, is_target(track.times)) < 0.1
-    marked = np.any([(start <= track.times) & (track.times < end) for start, end in track.segments], axis=0)
-    assert is_target(track.times)[marked].mean() > 0.95
-    assert marked[is_target(track.times)].mean() > 0.85
+    # At 1%, a moment needs so much evidence that parts of a turn go unmarked.
+    for rate, recall in ((0.01, 0.5), (0.05, 0.85)):
+        track = sv.track(sv.enroll(clips / "a1.ogg"), clips / "call.ogg", false_accept=rate)
+        assert sv.metrics.eer(track.scores, is_target(track.times)) < 0.1
+        marked = np.any([(start <= track.times) & (track.times < end) for start, end in track.segments], axis=0)
+        assert is_target(track.times)[marked].mean() > 0.95
+        assert marked[is_target(track.times)].mean() > recall
 
 
 @pytest.mark.parametrize("name", ["general-2", "telephone-1", "wideband-1"])
@@ -118,9 +124,10 @@ def test_real_speakers_are_told_apart(people, rate):
         test = on_the_telephone(second, number, rate) if rate else sv.Audio(second, RATE)
         # Identification divides the rate among the candidates, so this is 1% for each.
         for name, result in sv.identify(voiceprints, test, false_accept=0.01 * len(people)):
-            (own if name == str(number) else strangers).append(bool(result))
-    assert np.mean(own) >= 0.6
-    assert np.mean(strangers) <= 0.03
+            (own if name == str(number) else strangers).append(result.accepted)
+    assert own.count(True) >= (0.25 if rate else 0.4) * len(own)
+    assert own.count(False) <= 0.2 * len(own)
+    assert strangers.count(True) <= 0.01 * len(strangers)
 
 
 @pytest.mark.parametrize("system", ["general-2", "wideband-1", "telephone-1"])

@@ -79,7 +79,7 @@ def test_the_vectors_are_only_a_cache(clips, alice, crowd, tmp_path):
             people.add(name, person)
     with closing(sqlite3.connect(tmp_path / "people.db")) as connection, connection:
         connection.execute("UPDATE vectors SET space = 'another release', vector = x'00'")
-    assert sv.Gallery(tmp_path / "people.db").identify(clips / "a2.ogg").name == "alice"
+    assert sv.Gallery(tmp_path / "people.db").identify(clips / "a2.ogg")[0].name == "alice"
 
 
 def test_it_works_with_any_system_and_refuses_another(calibrated, alice, tmp_path):

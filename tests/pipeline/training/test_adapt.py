@@ -47,3 +47,26 @@ def test_too_little_speech_and_reserved_names_are_refused(gmm_system, data):
         gmm_system.adapt([sv.Utterance("u", "s", voices.audio(0, seconds=1.2))], "slow")
     with pytest.raises(sv.SamevoiceError, match="cannot be named 'auto'"):
         gmm_system.adapt(data / "slow", "auto")
+
+
+def test_a_transform_brings_lowered_speech_back_to_the_network(shared):
+    readers = sorted((shared / "speech/LibriSpeech/train-clean-100").glob("*/*/*.opus"))[1:61]
+    normal = [np.concatenate(list(sv.AudioFile(path, end=6).blocks(16000))) for path in readers]
+    sides = [
+        [
+            sv.Utterance(str(number), str(number), sv.Audio(sv.augment.speed(clip, speed), 16000))
+            for number, clip in enumerate(normal)
+        ]
+        for speed in (1, 0.9)
+    ]
+    system = sv.load("general-2").adapt(sides[1][10:], "low", sides[0][10:])
+    before, after = (
+        np.mean(
+            [
+                system.compare(own.audio, low.audio, transform=name).score
+                for own, low in zip(sides[0][:10], sides[1], strict=False)
+            ]
+        )
+        for name in ("none", "low")
+    )
+    assert after > before + 0.05

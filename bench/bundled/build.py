@@ -56,7 +56,7 @@ BUNDLES = {
         (500, 1500, 400, 250, 250, 350),
         (400, 1200, 350, 200, 200, 300),
         (*_WIDE, *_NARROW, scenes.as_recorded, scenes.as_recorded, scenes.one_band, scenes.one_bystander),
-        (*_WIDE, *_NARROW, *_OTHERS, *[scenes.as_recorded, scenes.one_line] * 2),
+        (*_WIDE, *_NARROW, *_OTHERS, scenes.one_announcement, *[scenes.as_recorded, scenes.one_line] * 2),
         0.08,
     ),
     TELEPHONE: Bundle(

@@ -123,6 +123,11 @@ def one_sound_first(stage: Stage) -> Channel:
     return _before(stage, sounds.draw(stage.sounds, int(stage.rng.uniform(0.3, 5) * RATE), stage.rng))
 
 
+def one_announcement(stage: Stage) -> Channel:
+    voice = stage.bystanders[stage.rng.integers(len(stage.bystanders))]
+    return _before(stage, voice[RATE // 2 :][: int(stage.rng.uniform(1, 2.5) * RATE)])
+
+
 def other_voices(stage: Stage) -> Channel:
     """Everybody higher or lower, which stands for people unlike any in the data."""
     factor, then = stage.rng.choice([0.82, 0.9, 1.12, 1.25]), _perhaps_a_line(stage)

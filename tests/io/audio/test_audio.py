@@ -53,7 +53,7 @@ def test_samples_are_scaled_and_left_unchanged(samples):
         ([0, np.nan], 8000, "NaN"),
         ([0, 1e300], 8000, "huge"),
         (np.zeros((2, 1000)), 8000, "samples.T"),
-        (b"\0\0", 8000, "frombuffer"),
+        (b"\0\0", 8000, "Audio.from_bytes"),
         ([[0.0], [0.0, 0.0]], 8000, "rectangular"),
         ([100_000], 8000, "scale"),
         ([0.0], 16, "sample rate"),
@@ -91,9 +91,9 @@ def test_every_kind_of_source_gives_the_same_samples(clip, voice):
 def test_other_sources_are_refused(clip, refused):
     for source, cause in [
         (np.zeros(9), "Audio(samples, rate)"),
-        (b"RIFF", "BytesIO"),
-        (bytearray(b"RIFF"), "BytesIO"),
-        (memoryview(b"RIFF"), "BytesIO"),
+        (b"RIFF", "Audio.from_bytes"),
+        (bytearray(b"RIFF"), "Audio.from_bytes"),
+        (memoryview(b"RIFF"), "Audio.from_bytes"),
         ({"array": [0.0], "sampling_rate": 8000}, "Audio(samples, rate)"),
         (io.StringIO("text"), "'rb'"),
         (io.BytesIO(), "rewind"),

@@ -49,7 +49,7 @@ def gallery(folder: Path) -> None:
     test = sv.Audio.read(CLIPS / "a2.ogg", end=3)
     sv.compare(test, test)
     started, people = time.perf_counter(), sv.Gallery(folder / "people.db")
-    assert people.identify(sv.Audio.read(CLIPS / "a2.ogg")).name == "alice"
+    assert people.identify(sv.Audio.read(CLIPS / "a2.ogg"))[0].name == "alice"
     print(f"Opening a gallery of {len(people):,} and the first identify: {time.perf_counter() - started:.2f} s")
     print(f"verify of 3 s by name: {1000 * best(lambda: people.verify('alice', test)):.1f} ms")
     print(f"identify of 3 s: {1000 * best(lambda: people.identify(test)):.1f} ms, in {peak_megabytes():.0f} MB")

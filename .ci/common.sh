@@ -8,7 +8,8 @@ trap 'rm -rf "$scratch"' EXIT
 # The tests that exercise the C++.
 # shellcheck disable=SC2034
 kernel_tests=(
-  tests/features/test_{compensation,deltas,mfcc,quality,vad}.py tests/backend/test_quantization.py tests/gmm tests/test_{fmllr,ivector,network,runtime}.py
+  tests/features/test_{compensation,deltas,mfcc,pitch,quality,vad}.py tests/backend/test_{linear,quantization}.py
+  tests/gmm tests/test_{fmllr,ivector,network,runtime}.py
 )
 
 step() { printf '\n== %s (at %d s)\n' "$1" "$SECONDS"; }

@@ -32,7 +32,7 @@ if(SAMEVOICE_X86 AND MSVC)
   add_kernels(avx512 /arch:AVX512)
 elseif(SAMEVOICE_X86)
   add_kernels(avx2 -mavx2 -mfma)
-  add_kernels(avx512 -mavx512f -mavx512cd -mavx512dq -mfma)
+  add_kernels(avx512 -mavx512f -mavx512cd -mavx512dq -mavx512bw -mavx512vnni -mfma)
   # GCC 12 warns of the values that its own AVX-512 intrinsics leave undefined.
   target_compile_options(avx512 PRIVATE "$<$<CXX_COMPILER_ID:GNU>:-Wno-uninitialized;-Wno-maybe-uninitialized>")
 endif()

@@ -36,9 +36,21 @@ def frames(count):
 
 @pytest.mark.parametrize("count", [1, 2, 37, 400, 4200])
 def test_the_outputs_match_their_twin(instruction_set, count):
-    np.testing.assert_allclose(
-        Network(BANDS, layers())(frames(count)), twins.network(layers(), frames(count)), atol=1e-4
-    )
+    expected = twins.network(layers(), frames(count))
+    # The layers multiply 16-bit codes.
+    np.testing.assert_allclose(Network(BANDS, layers())(frames(count)), expected, atol=3e-4 * expected.max())
+
+
+def test_no_row_depends_on_frames_out_of_its_reach(instruction_set):
+    network, loud = Network(BANDS, layers()), frames(400)
+    loud[:100] *= 1e4
+    first = (100 + network.reach) // network.stride + 1
+    np.testing.assert_array_equal(network(loud)[first:], network(frames(400))[first:])
+
+
+def test_the_largest_products_do_not_overflow(instruction_set):
+    ones = [Layer(np.ones((1, 1, size, 1024), np.float32), np.zeros(1024, np.float32)) for size in (1, 1024)]
+    np.testing.assert_allclose(Network(1, ones)(np.full((2, 1), 3.0)), 3 * 1024, rtol=2e-3)
 
 
 @settings(max_examples=8, suppress_health_check=[HealthCheck.function_scoped_fixture])

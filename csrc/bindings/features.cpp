@@ -3,6 +3,7 @@
 #include "features/clipping.h"
 #include "features/filters.h"
 #include "features/mfcc.h"
+#include "features/pitch.h"
 #include "features/recording_mean.h"
 #include "features/silence.h"
 #include "features/sliding_mean.h"
@@ -36,6 +37,21 @@ Array<float> measure_peaks(const Array<float>& array, size_t shift, size_t frame
   const Output<float> peaks(frames, kPeakMeasures);
   run<Peaks>([&](auto kernels) { kernels.measure(samples, shift, peaks.view); }, samples.size() / 4);
   return peaks.array;
+}
+
+PitchPlan make_pitch_plan(size_t frame_samples, size_t shift, const Array<float>& cosines,
+                          const Array<float>& sines, const Array<float>& combs, std::vector<float> values) {
+  require(frame_samples > 0 && shift > 0, "frames need samples and a shift");
+  return {frame_samples,    shift, Linear(view(cosines)), Linear(view(sines)), Linear(view(combs)),
+          std::move(values)};
+}
+
+Array<float> measure_pitch(const PitchPlan& plan, const Array<float>& array) {
+  const auto samples = view_vector(array);
+  const size_t size = samples.size();
+  const Output<float> result(size < plan.frame_samples ? 0 : 1 + (size - plan.frame_samples) / plan.shift, 2);
+  run<Pitch>([&](auto kernels) { kernels.measure(plan, samples, result.view); });
+  return result.array;
 }
 
 Array<float> recording_mean(const Array<float>& array, const Array<bool>& flags, bool normalize_variance) {
@@ -114,6 +130,7 @@ void bind_features(py::module_& module) {
       .def(py::init(&make_plan))
       .def("compute", mfcc)
       .def("measure_band", measure_band);
+  py::class_<PitchPlan>(module, "PitchPlan").def(py::init(&make_pitch_plan)).def("measure", measure_pitch);
   module.def("measure_peaks", measure_peaks);
   module.def("clipped_share", [](const Array<float>& peaks) { return clipped_share(view(peaks)); });
   module.def("recording_mean", recording_mean);

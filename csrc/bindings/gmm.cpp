@@ -33,6 +33,14 @@ py::tuple accumulate(const Mixture& mixture, const Array<float>& array, bool wit
   return py::make_tuple(counts.array, sums.array, squares.array, total);
 }
 
+Array<float> accumulate_windows(const Mixture& mixture, const Array<float>& array, size_t step) {
+  require(step > 0, "the step must be at least one frame");
+  const Frames frames = view(array);
+  const Output<float> rows(divide_up(frames.rows, step), mixture.size * (1 + mixture.dims) + 1);
+  run<Accumulator>([&](auto kernels) { kernels.windows(mixture, frames, step, rows.view); });
+  return rows.array;
+}
+
 SpeakerBank make_bank(const GmmArrays& ubm_arrays, const std::vector<GmmArrays>& speaker_arrays) {
   const GmmParameters ubm = view(ubm_arrays);
   std::vector<GmmParameters> speakers;
@@ -57,7 +65,8 @@ void bind_gmm(py::module_& module) {
       .def_readonly("center", &Mixture::center)
       .def("log_likelihood", log_likelihood)
       .def("shortlist", shortlist)
-      .def("accumulate", accumulate);
+      .def("accumulate", accumulate)
+      .def("accumulate_windows", accumulate_windows);
   py::class_<SpeakerBank>(module, "SpeakerBank").def(py::init(&make_bank)).def("sum_ratios", sum_ratios);
 }
 

@@ -15,6 +15,8 @@ template <InstructionSet>
 struct Accumulator {
   // Fills `moments` and returns the frames' total log-likelihood.
   static double compute(const Mixture& mixture, Frames frames, const Moments& moments);
+  // A row for each `step` frames: the counts, the sums, then the log-likelihood.
+  static void windows(const Mixture& mixture, Frames frames, size_t step, Matrix<float> rows);
 };
 
 }  // namespace samevoice

@@ -26,7 +26,9 @@ class FrameTile {
   using Costs = Floats[Vectors][Mixture::kGroup];
 
   explicit FrameTile(const Mixture& mixture)
-      : mixture_(mixture), columns_(round_up(mixture.dims, kLanes) * kVectors) {}
+      : mixture_(mixture),
+        columns_(round_up(mixture.dims, kLanes) * kVectors),
+        varying_(mixture.varying.size() * kVectors) {}
 
   // Takes up to kFrames frames, from `first` on, and calls `job` with the number of vectors that they fill,
   // as a compile-time constant. So a short call pays for one vector, not for a whole tile. In the last
@@ -38,6 +40,13 @@ class FrameTile {
     for (size_t v = 0; v < vectors; ++v) {
       load_columns(frames.flat(), first + v * kLanes, frames.columns, frames.columns, &columns_[v], kVectors);
       for (size_t d = 0; d < mixture_.dims; ++d) columns_[d * kVectors + v] -= mixture_.center[d];
+      for (size_t i = 0; i < mixture_.varying.size(); ++i)
+        varying_[i * kVectors + v] = column(mixture_.varying[i], v);
+      shared_costs_[v] = 0;
+      for (const auto& [d, scale, shift] : mixture_.shared) {
+        const Floats distance = column(d, v) * scale - shift;
+        shared_costs_[v] += distance * distance;
+      }
     }
     with_constant<kVectors>(vectors, job);
   }
@@ -53,8 +62,8 @@ class FrameTile {
       SAMEVOICE_UNROLL
       for (size_t v = 0; v < Vectors; ++v) costs[v][c] = mixture_.offsets[k + c];
     }
-    const float* pair = &mixture_.coefficients[k * mixture_.dims * 2];
-    const Floats *x = columns_.data(), *end = x + mixture_.dims * kVectors;
+    const float* pair = &mixture_.coefficients[k * mixture_.varying.size() * 2];
+    const Floats *x = varying_.data(), *end = x + varying_.size();
     do {
       SAMEVOICE_UNROLL
       for (size_t c = 0; c < Mixture::kGroup; ++c, pair += 2) {
@@ -70,21 +79,22 @@ class FrameTile {
 
   // A frame that holds NaN or infinity has no finite cost, so checking the lowest checks the input.
   void require_finite(Floats lowest, size_t v) const {
-    const uint64_t finite = (lowest < kLargestCost).mask();
+    const uint64_t finite = (lowest + shared_costs_[v] < kLargestCost).mask();
     const size_t lane = std::countr_one(finite);
     require(lane >= kLanes, "frame ", std::min(first_ + v * kLanes + lane, last_),
             " of the features holds NaN, infinity or a value too large to square");
   }
 
   // log p(x), given Σ_k 2^(reference - cost[k]).
-  Floats log_likelihood(Floats reference, Floats total) const {
-    return xsimd::log(total) +
-           xsimd::fnma(reference, Floats(std::numbers::ln2_v<float>), Floats(mixture_.log_peak));
+  Floats log_likelihood(Floats reference, Floats total, size_t v) const {
+    return xsimd::log(total) + xsimd::fnma(reference + shared_costs_[v], Floats(std::numbers::ln2_v<float>),
+                                           Floats(mixture_.log_peak));
   }
 
  private:
   const Mixture& mixture_;
-  Buffer<Floats> columns_;  // (dims, kVectors)
+  Buffer<Floats> columns_, varying_;  // (dims or varying ones, kVectors)
+  Floats shared_costs_[kVectors] = {};
   size_t first_ = 0, last_ = 0;
 };
 

@@ -10,7 +10,9 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
+#include "gmm/screen.h"
 #include "runtime/dispatch.h"
 #include "runtime/matrix.h"
 
@@ -35,7 +37,15 @@ struct Mixture {
   float log_peak;
   std::vector<float> center;        // (dims,)
   std::vector<float> offsets;       // (groups, kGroup)
-  std::vector<float> coefficients;  // (groups, dims, kGroup, [scale, shift])
+  std::vector<float> coefficients;  // (groups, varying, kGroup, [scale, shift])
+  // A dimension in which all components are alike adds the same to every cost, so it is kept out of them.
+  struct SharedDimension {
+    size_t index;
+    float scale, shift;
+  };
+  std::vector<size_t> varying;
+  std::vector<SharedDimension> shared;
+  std::optional<Screen> screen;  // Where it pays.
 };
 
 }  // namespace samevoice

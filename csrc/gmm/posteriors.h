@@ -88,7 +88,7 @@ class Posteriors {
 
     for (size_t v = 0, at = first_vector; v < Vectors; ++v, ++at) {
       tile_.require_finite(lowest[v], v);
-      store(log_likelihoods + at * kLanes, tile_.log_likelihood(lowest[v], totals[v]));
+      store(log_likelihoods + at * kLanes, tile_.log_likelihood(lowest[v], totals[v], v));
       scales_[at] = 1.f / kept[v];
       for (size_t d = 0; d < mixture_.dims; ++d) columns_[d * kVectors + at] = tile_.column(d, v);
     }

@@ -3,7 +3,7 @@
 // Costs are never negative, so their bits sort as integers. Within a run of components, the low bits of each
 // cost give way to the component's position, and a chain of min and max keeps the N smallest such keys. Each
 // run's winners are then merged into the overall list, so precision does not fall as the mixture grows.
-#include "gmm/frame_tile.h"
+#include "gmm/screening.h"
 #include "gmm/shortlist.h"
 #include "runtime/parallel.h"
 
@@ -16,18 +16,24 @@ constexpr int32_t kWorst = std::numeric_limits<int32_t>::max();
 
 class Selection {
  public:
-  explicit Selection(size_t length)
+  Selection(const Mixture& mixture, size_t length)
       : length_(length),
         keys_(length * FrameTile::kVectors),
         costs_(keys_.size()),
-        components_(keys_.size()) {}
+        components_(keys_.size()) {
+    if (mixture.screen && length <= Screening::kMostPlaces) screening_ = std::make_unique<Screening>(mixture);
+  }
 
   template <size_t Vectors>
   void select(const FrameTile& tile, size_t size) {
     std::ranges::fill(costs_, kWorst);
-    for (size_t first = 0; first < size; first += kRun) {
-      search_run<Vectors>(tile, first, std::min(first + kRun, size));
-      merge_run(static_cast<int32_t>(first));
+    if (screening_) {
+      for (const auto [k, t, cost] : screening_->contenders<Vectors>(tile, length_)) insert(k, t, cost);
+    } else {
+      for (size_t first = 0; first < size; first += kRun) {
+        search_run<Vectors>(tile, first, std::min(first + kRun, size));
+        merge_run(static_cast<int32_t>(first));
+      }
     }
     for (size_t v = 0; v < Vectors; ++v) tile.require_finite(xsimd::bitwise_cast<float>(costs_[v]), v);
   }
@@ -39,6 +45,19 @@ class Selection {
   }
 
  private:
+  void insert(size_t k, size_t t, float exact) {
+    int32_t* const costs = reinterpret_cast<int32_t*>(costs_.data()) + t;
+    int32_t* const components = reinterpret_cast<int32_t*>(components_.data()) + t;
+    int32_t cost = std::bit_cast<int32_t>(exact), component = static_cast<int32_t>(k), placed = 0;
+    for (size_t at = 0; at < length_ * FrameTile::kFrames; at += FrameTile::kFrames) {
+      placed |= -(cost < costs[at]);  // All ones from the new cost's place on, where the list moves down.
+      const int32_t cost_swap = (cost ^ costs[at]) & placed,
+                    component_swap = (component ^ components[at]) & placed;
+      costs[at] ^= cost_swap, cost ^= cost_swap, components[at] ^= component_swap,
+          component ^= component_swap;
+    }
+  }
+
   template <size_t Vectors>
   void search_run(const FrameTile& tile, size_t first, size_t end) {
     std::ranges::fill(keys_, kWorst);
@@ -95,6 +114,7 @@ class Selection {
 
   size_t length_;
   Buffer<Integers> keys_, costs_, components_;  // each (length, FrameTile::kVectors)
+  std::unique_ptr<Screening> screening_;
 };
 
 }  // namespace
@@ -108,7 +128,7 @@ void Shortlist<Set>::compute(const Mixture& mixture, Frames frames, size_t first
           " components");
   for_each_block(components.rows, kBlockFrames, [&](size_t begin, size_t count) {
     FrameTile tile(mixture);
-    Selection selection(length);
+    Selection selection(mixture, length);
     for (size_t t = begin; t < begin + count; t += FrameTile::kFrames) {
       tile.read(frames, first + t, [&](auto vectors) { selection.select<vectors>(tile, mixture.size); });
       selection.write(std::min(FrameTile::kFrames, components.rows - t), components[t],

@@ -41,66 +41,115 @@ struct Activations {
   float* corner;  // Of the border.
 };
 
-// Where one place of the output reads from and writes to.
+// Activations as 16-bit codes. Each frame has a step of its own, so that none depends on the frames around
+// it.
+struct CodedActivations {
+  explicit CodedActivations(const Activations& values)
+      : steps(values.frames + 2 * values.top), pairs(new CodePair[steps.size() * values.pitch / 2]) {
+    for (size_t t = 0; t < steps.size(); ++t) {
+      const float* row = values.corner + t * values.pitch;
+      const auto at = [&](size_t i) { return load(row + i * kLanes); };
+      Floats peaks(0);
+      const Floats squares = add_up(values.pitch / kLanes, [&](size_t i) {
+        peaks = xsimd::max(peaks, at(i));
+        return at(i) * at(i);
+      });
+      steps[t] = code_step(std::sqrt(xsimd::reduce_add(squares)), xsimd::reduce_max(peaks));
+      const float scale = 1 / steps[t];
+      CodePair* coded = &pairs[t * values.pitch / 2];
+      for (size_t i = 0, count = values.pitch / 2; i < count; ++i)
+        coded[i] = code_pair(row[2 * i] * scale, row[2 * i + 1] * scale);
+    }
+  }
+
+  std::vector<float> steps;
+  std::unique_ptr<CodePair[]> pairs;
+};
+
+// Where one place of the output reads from and writes to. `Value` is float or CodePair.
+template <class Value>
 struct Place {
-  const float *window, *center;
+  const Value* window;
+  const float *center, *steps;
   float* output;
 };
 
-template <size_t Rows, size_t Vectors>
-void convolve_tile(const Layer& layer, const Place* places, size_t tap_pitch, const float* weights,
+template <class Value>
+constexpr size_t kInputsInAValue = std::is_same_v<Value, float> ? 1 : 2;
+
+template <size_t Rows, size_t Vectors, class Value>
+void convolve_tile(const Layer& layer, const Place<Value>* places, size_t tap_pitch, const Value* weights,
                    size_t group_width, size_t first_output) {
-  Floats sums[Rows][Vectors];
-  std::array<const float*, Rows> inputs;
-  SAMEVOICE_UNROLL
-  for (size_t r = 0; r < Rows; ++r) {
-    inputs[r] = places[r].window;
+  constexpr bool kIsCoded = kInputsInAValue<Value> == 2;
+  const size_t depth = layer.bands * layer.inputs / kInputsInAValue<Value>;
+  const auto for_each_sum = [](auto&& job) {
     SAMEVOICE_UNROLL
-    for (size_t v = 0; v < Vectors; ++v) sums[r][v] = load(&layer.biases[first_output + v * kLanes]);
-  }
-  const size_t depth = layer.bands * layer.inputs;
-  for (size_t tap = 0; tap < layer.frames; ++tap) {
-    if (tap > 0) {
-      for (const float*& input : inputs) input += tap_pitch;
+    for (size_t r = 0; r < Rows; ++r) {
+      SAMEVOICE_UNROLL
+      for (size_t v = 0; v < Vectors; ++v) job(r, v);
     }
-    multiply_add(inputs, weights + tap * depth * group_width, group_width, depth, sums);
-  }
-  SAMEVOICE_UNROLL
-  for (size_t r = 0; r < Rows; ++r) {
-    SAMEVOICE_UNROLL
-    for (size_t v = 0; v < Vectors; ++v) {
-      const size_t column = first_output + v * kLanes;
-      const Floats value = xsimd::max(sums[r][v], Floats(0));
-      store(places[r].output + column, layer.residual ? value + load(places[r].center + column) : value);
+  };
+  Floats totals[Rows][Vectors];
+  for_each_sum([&](size_t r, size_t v) { totals[r][v] = 0; });
+  for (size_t tap = 0; tap < layer.frames; ++tap, weights += depth * group_width) {
+    std::array<const Value*, Rows> inputs;
+    for (size_t r = 0; r < Rows; ++r) inputs[r] = places[r].window + tap * tap_pitch;
+    if constexpr (kIsCoded) {
+      Integers sums[Rows][Vectors];
+      for_each_sum([&](size_t r, size_t v) { sums[r][v] = 0; });
+      multiply_add(inputs, weights, group_width, depth, sums);
+      for_each_sum([&](size_t r, size_t v) {
+        totals[r][v] = xsimd::fma(xsimd::to_float(sums[r][v]), Floats(places[r].steps[tap * layer.dilation]),
+                                  totals[r][v]);
+      });
+    } else {
+      multiply_add(inputs, weights, group_width, depth, totals);
     }
   }
+  const float *biases = &layer.biases[first_output], *steps = kIsCoded ? &layer.steps[first_output] : nullptr;
+  const bool residual = layer.residual;
+  for_each_sum([&](size_t r, size_t v) {
+    const size_t column = first_output + v * kLanes;
+    const Floats total = kIsCoded ? totals[r][v] * load(steps + v * kLanes) : totals[r][v];
+    const Floats value = xsimd::max(total + load(biases + v * kLanes), Floats(0));
+    store(places[r].output + column, residual ? value + load(places[r].center + column) : value);
+  });
 }
 
-void convolve(const Layer& layer, const Activations& input, const Activations& output) {
-  const size_t total = output.frames * layer.output_bands, depth = layer.weights.size() / layer.outputs;
-  std::array<Place, kPlacesAtOnce + kMostTileRows> places;
+// `values` are the input's from its corner on, and `steps` those of their frames if they are codes.
+template <class Value>
+void convolve(const Layer& layer, const Buffer<Value>& weights, const Value* values, const float* steps,
+              const Activations& input, const Activations& output) {
+  const size_t total = output.frames * layer.output_bands, depth = weights.size() / layer.outputs;
+  const size_t pitch = input.pitch / kInputsInAValue<Value>;
+  std::array<Place<Value>, kPlacesAtOnce + kMostTileRows> places;
   for (size_t done = 0, t = 0, band = 0; done < total; done += kPlacesAtOnce) {
     const size_t count = std::min(kPlacesAtOnce, total - done);
     for (size_t i = 0; i < count; ++i) {
       const size_t frame = t * layer.frame_stride, column = band * layer.band_stride * layer.inputs;
-      places[i] = {input.corner + frame * input.pitch + column, input[frame] + column,
-                   output[t] + band * layer.outputs};
+      places[i] = {values + frame * pitch + column / kInputsInAValue<Value>, input[frame] + column,
+                   steps ? steps + frame : nullptr, output[t] + band * layer.outputs};
       if (++band == layer.output_bands) band = 0, ++t;
     }
     std::fill_n(&places[count], kMostTileRows, places[count - 1]);  // The last tile repeats its last place.
 
     for (size_t first = 0; first < layer.outputs; first += kTileVectors * kLanes) {
-      const size_t group = first - first % Layer::kGroup,
-                   width = std::min(Layer::kGroup, layer.outputs - group);
-      const float* weights = &layer.weights[group * depth + first - group];
+      const size_t group = first - first % kOutputGroup,
+                   width = std::min(kOutputGroup, layer.outputs - group);
       with_constant<kTileVectors>((layer.outputs - first) / kLanes, [&](auto vectors) {
         constexpr size_t kRows = std::min(kTileSums / vectors, kMostTileRows);
         for (size_t i = 0; i < count; i += kRows)
-          convolve_tile<kRows, vectors>(layer, &places[i], layer.dilation * input.pitch, weights, width,
-                                        first);
+          convolve_tile<kRows, vectors>(layer, &places[i], layer.dilation * pitch,
+                                        &weights[group * depth + first - group], width, first);
       });
     }
   }
+}
+
+void convolve(const Layer& layer, const Activations& input, const Activations& output) {
+  if (layer.codes.empty()) return convolve(layer, layer.weights, input.corner, nullptr, input, output);
+  const CodedActivations coded(input);
+  convolve(layer, layer.codes, coded.pairs.get(), coded.steps.data(), input, output);
 }
 
 // The rows of the output for `count` frames from `first` on. They live in `values`.

@@ -8,6 +8,20 @@ namespace {
 // Far past any network that suits one core. With these, no size below can overflow.
 constexpr size_t kMostLayers = 64, kMostChannels = 1 << 14, kLongestFilter = 63, kLongestStride = 16;
 
+// Each time tap has an integer sum of its own, so the longest of them sets the step.
+Buffer<float> steps_of_outputs(Frames weights, size_t taps) {
+  Buffer<float> steps(weights.columns);
+  for (size_t tap = 0, depth = weights.rows / taps; tap < taps; ++tap) {
+    std::vector<double> squares(weights.columns);
+    for (size_t i = tap * depth; i < (tap + 1) * depth; ++i) {
+      for (size_t c = 0; c < weights.columns; ++c) squares[c] += double{weights[i][c]} * weights[i][c];
+    }
+    for (size_t c = 0; c < weights.columns; ++c)
+      steps[c] = std::max(steps[c], code_step(std::sqrt(squares[c]), std::sqrt(squares[c])));
+  }
+  return steps;
+}
+
 }  // namespace
 
 Network::Network(size_t input_bands) : bands_(input_bands) {
@@ -34,15 +48,21 @@ void Network::add_layer(const LayerShape& shape, std::span<const float> weights,
 
   const size_t input_bands = width() / shape.inputs, depth = weights.size() / shape.outputs;
   Layer layer{
-      shape, input_bands, divide_up(input_bands, shape.band_stride), {}, {biases.begin(), biases.end()}};
+      shape, input_bands, divide_up(input_bands, shape.band_stride), {}, {biases.begin(), biases.end()},
+      {},    {}};
   require(layer.output_bands * shape.outputs <= kMostChannels, "layer ", layers_.size(), " is too wide");
-  layer.weights.reserve(weights.size());
-  for (size_t first = 0; first < shape.outputs; first += Layer::kGroup) {
-    for (size_t i = 0; i < depth; ++i) {
-      const auto run =
-          weights.subspan(i * shape.outputs + first, std::min(Layer::kGroup, shape.outputs - first));
-      layer.weights.insert(layer.weights.end(), run.begin(), run.end());
-    }
+  const Frames matrix{weights.data(), depth, shape.outputs};
+  // The first layer's input has a sign, and a single channel.
+  if (kCodesAreFaster && !layers_.empty()) {
+    layer.steps = steps_of_outputs(matrix, shape.frames);
+    std::vector<float> scales(shape.outputs);
+    std::ranges::transform(layer.steps, scales.begin(), [](float step) { return 1 / step; });
+    layer.codes = in_groups<CodePair>(depth / 2, shape.outputs, [&](size_t i, size_t output) {
+      return code_pair(matrix[2 * i][output] * scales[output], matrix[2 * i + 1][output] * scales[output]);
+    });
+  } else {
+    layer.weights =
+        in_groups<float>(depth, shape.outputs, [&](size_t i, size_t output) { return matrix[i][output]; });
   }
   reach_ += shape.frames / 2 * shape.dilation * stride_;
   stride_ *= shape.frame_stride;

@@ -1,6 +1,8 @@
 // A stack of convolutions over time and frequency, each followed by a ReLU. It runs both bundled networks.
 #pragma once
 
+#include "backend/linear.h"
+#include "runtime/codes.h"
 #include "runtime/dispatch.h"
 #include "runtime/matrix.h"
 
@@ -18,11 +20,12 @@ struct LayerShape {
 struct Layer : LayerShape {
   // A layer with more `inputs` than it is given channels takes all the bands as channels.
   size_t input_bands, output_bands;
-  // Outputs come in groups of up to kGroup, so that a tile reads its weights in one run:
-  // (groups, frames, bands, inputs, outputs of the group).
+  // The weights are `in_groups`, with the depth (frames, bands, inputs).
   Buffer<float> weights, biases;
-
-  static constexpr size_t kGroup = 4 * kWidestVector;
+  // Where that is faster, the weights are 16-bit codes instead, two inputs to a pair, with a step for each
+  // output.
+  Buffer<CodePair> codes;
+  Buffer<float> steps;
 };
 
 class Network {

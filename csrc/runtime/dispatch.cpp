@@ -20,7 +20,8 @@ std::vector<std::string> instruction_set_names() {
   std::vector<std::string> names{available.neon64 ? "neon" : "baseline"};
 #ifdef SAMEVOICE_X86
   if (available.fma3_avx2) names.push_back("avx2");
-  if (available.fma3_avx2 && available.avx512cd && available.avx512dq) names.push_back("avx512");
+  if (available.fma3_avx2 && available.avx512vnni_bw && available.avx512cd && available.avx512dq)
+    names.push_back("avx512");
 #endif
   return names;
 }

@@ -32,6 +32,14 @@ def test_the_core_multiplies_as_if_it_had_unpacked(instruction_set, bits, count,
     values, others = (rng.normal(size=(rows, width)).astype(np.float32) for rows in (count, vectors))
     rows = quantization.pack(values) if bits == 2 else quantization.to_bytes(values)
     unpacked = quantization.unpack(rows, width) if bits == 2 else quantization.from_bytes(rows)
-    np.testing.assert_allclose(quantization.products(rows, others, bits), unpacked @ others.T, atol=1e-3)
+    # The vectors become 16-bit codes. A typical product is the root of the width.
+    np.testing.assert_allclose(quantization.products(rows, others, bits), unpacked @ others.T, atol=2e-4 * width**0.5)
     with pytest.raises(SamevoiceError, match="do not hold"):
         quantization.products(rows, np.tile(others, 5), bits)
+
+
+@pytest.mark.parametrize("bits", [2, 8])
+def test_long_rows_of_the_largest_codes_do_not_overflow(instruction_set, bits):
+    ones = np.ones((1, 50_000), np.float32)
+    rows = quantization.pack(ones) if bits == 2 else quantization.to_bytes(ones)
+    np.testing.assert_allclose(quantization.products(rows, np.vstack([ones, -ones]), bits), [[5e4, -5e4]], rtol=5e-3)

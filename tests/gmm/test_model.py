@@ -48,6 +48,28 @@ def test_accumulate_matches_twin(instruction_set, case):
     assert brief.squares.shape == (0, model.dims)
 
 
+@pytest.mark.parametrize("step", [7, 70, 5000])
+def test_windows_match_twin(instruction_set, case, step):
+    model, frames = case
+    for row, start in zip(model.accumulate_windows(frames, step), range(0, len(frames), step), strict=True):
+        counts, sums, _ = twins.accumulate(model, window := frames[start : start + step])
+        assert_allclose(row[:-1], np.r_[counts, sums.ravel()], atol=3e-4 * max(abs(sums).max(), 1))
+        assert row[-1] == pytest.approx(twins.log_likelihood(model, window).sum(), rel=1e-5)
+
+
+def test_dimensions_that_all_components_share_match_twin(instruction_set):
+    weights, means, variances = (array.copy() for array in twins.random_gmm(9, 12).arrays().values())
+    means[:, ::2], variances[:, ::2] = 3, 0.5
+    model = Gmm(weights, means, variances)
+    frames = twins.sample(model, 70)
+    assert_allclose(model.log_likelihood(frames), twins.log_likelihood(model, frames), rtol=1e-6, atol=2e-5)
+    assert_allclose(model.accumulate(frames).sums, twins.accumulate(model, frames)[1], atol=1e-2)
+    frames[66, 4] = np.nan
+    for method in (model.log_likelihood, model.shortlist, model.accumulate):
+        with pytest.raises(SamevoiceError, match="frame 66 "):
+            method(frames)
+
+
 @given(st.integers(1, 140), st.integers(1, 40), st.integers(2, 150), st.data())
 def test_frames_can_be_cut_anywhere(components, dims, count, data):
     model = twins.random_gmm(components, dims)

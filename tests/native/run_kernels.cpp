@@ -11,12 +11,14 @@
 #include <random>
 #include <string>
 
+#include "backend/linear.h"
 #include "backend/packed_dot.h"
 #include "detection/bimodal.h"
 #include "features/bandwidth.h"
 #include "features/clipping.h"
 #include "features/filters.h"
 #include "features/mfcc.h"
+#include "features/pitch.h"
 #include "features/recording_mean.h"
 #include "features/sliding_mean.h"
 #include "features/warping.h"
@@ -79,6 +81,10 @@ void run_features(const Table<float>& frames, Results& results) {
   Table<float> peaks(energies.size(), kPeakMeasures);
   Baseline<Peaks>::measure(frames, plan.shift, peaks.out());
   results["peaks"] = peaks;
+  const Linear even(draw(100, 46).in()), odd(draw(100, 46).in()), combs(draw(48, 96).in());
+  Table<float> pitches(40, 2);  // Among many frames, a near tie would swap.
+  Baseline<Pitch>::measure({200, 80, even, odd, combs, draw(1, 96)}, frames, pitches.out());
+  results["pitch"] = pitches;
 
   Table<float> output(kFrames, kDims);
   Baseline<SlidingMean>::subtract(frames.in(), 301, true, output.out());
@@ -112,6 +118,10 @@ void run_mixtures(const Table<float>& frames, Results& results) {
   results["total"] = {
       Baseline<Accumulator>::compute(mixture, frames.in(), {counts, sums.out(), squares.out()})};
   results["counts"] = counts, results["sums"] = sums, results["squares"] = squares;
+
+  Table<float> windows(divide_up(kFrames, 1000), kComponents * (1 + kDims) + 1);
+  Baseline<Accumulator>::windows(mixture, frames.in(), 1000, windows.out());
+  results["windows"] = windows;
 
   const auto adapted = draw(kSpeakers * kComponents, kDims);
   std::vector<GmmParameters> speakers;
@@ -178,6 +188,10 @@ void run_network(const Table<float>& frames, Results& results) {
   Table<float> pooled(divide_up(kFrames, 100), 1 + 2 * network.width());
   Baseline<Forward>::pool(network, frames.in(), 100, pooled.out());
   results["network"] = pooled;
+
+  Table<float> projected(kFrames, 70);
+  Baseline<Product>::apply(Linear(draw(kDims, 70).in()), frames.in(), projected.out());
+  results["linear"] = projected;
 
   for (const size_t bits : {2, 8}) {
     Table<int8_t> rows(7, divide_up(kFrames * bits, 8) + kStepBytes);

@@ -7,8 +7,8 @@ alone, so the odd one is an octave off.
 from functools import lru_cache
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
+from samevoice import _core
 from samevoice.arrays import Floats
 from samevoice.features.mfcc import Mfcc
 
@@ -22,25 +22,21 @@ _ENVELOPE_TERMS = 5
 
 def pitch(samples: Floats, framing: Mfcc) -> Floats:
     """(samples,) -> (whole frames, 2): log(pitch / 150 Hz), and how clear the harmonics are (0 is not at all)."""
-    if len(samples) < framing.frame_samples:
-        return np.empty((0, COLUMNS), np.float32)
-    frames = sliding_window_view(samples, framing.frame_samples)[:: framing.shift_samples]
-    spectra = np.ascontiguousarray(frames) @ _fourier_basis(framing.frame_samples, framing.sample_rate)
-    # The root of the magnitude keeps one strong formant from outvoting the other harmonics.
-    levels = np.sqrt(abs(spectra.view(np.complex64)))
-    fits = levels @ _combs()
-    clarity = fits.max(axis=1) / (levels.mean(axis=1) + 1e-9)
-    return np.stack([np.log(_CANDIDATES_HZ / _USUAL_HZ)[fits.argmax(axis=1)], clarity], axis=1, dtype=np.float32)
+    return _plan(framing.frame_samples, framing.shift_samples, framing.sample_rate).measure(samples)
 
 
 @lru_cache(maxsize=8)
-def _fourier_basis(size: int, rate: int) -> Floats:
-    """(size, 2 · frequencies), windowed, with real and imaginary parts side by side. So few beat an FFT."""
-    waves = np.exp(2j * np.pi / rate * np.outer(np.arange(size), _HARMONICS_HZ)) * np.hanning(size + 2)[1:-1, None]
-    return np.asarray(waves - waves.mean(axis=0), np.complex64).view(np.float32)  # Blind to a constant offset.
+def _plan(size: int, shift: int, rate: int) -> _core.PitchPlan:
+    """So few frequencies are quicker to take one by one than by an FFT."""
+    times = np.arange(size) - (size - 1) / 2
+    waves = np.exp(2j * np.pi / rate * np.outer(times, _HARMONICS_HZ)) * np.hanning(size + 2)[1:-1, None]
+    waves -= waves.mean(axis=0)  # Blind to a constant offset.
+    waves[times == 0] /= 2  # The middle sample is its own mirror.
+    half, combs = waves[times <= 0], np.pad(_combs(), ((0, -len(_HARMONICS_HZ) % 16), (0, 0)))
+    cosines, sines = (np.ascontiguousarray(table, np.float32) for table in (half.real, half.imag))
+    return _core.PitchPlan(size, shift, cosines, sines, combs, np.log(_CANDIDATES_HZ / _USUAL_HZ).tolist())
 
 
-@lru_cache(maxsize=1)
 def _combs() -> Floats:
     """(frequencies, candidates): each peaks at its harmonics, and ignores any smooth envelope."""
     taper = np.cos(np.pi / 2 * _HARMONICS_HZ / 1500)

@@ -78,6 +78,10 @@ class Gmm:
         """(frames, dims) -> statistics. Posteriors under 1e-5 of a frame's largest count as zero."""
         return Statistics(*self._kernel.accumulate(as_frames(frames, self.dims), squares))
 
+    def accumulate_windows(self, frames: ArrayLike, step: int) -> Floats:
+        """(frames, dims) -> a row for each `step` frames: the counts, the flattened sums and the log-likelihood."""
+        return self._kernel.accumulate_windows(as_frames(frames, self.dims), as_count("step", step))
+
     def adapt(
         self, speech: ArrayLike | Statistics, relevance: float = 16, *, weights: bool = False, variances: bool = False
     ) -> Self:

@@ -130,3 +130,21 @@ def test_a_provisional_acceptance_needs_more_evidence_than_the_last(calibrated, 
         return bool(stream.push(SPEECH[: 4 * RATE])), bool(stream.finish())
 
     assert {accepted(rate) for rate in np.geomspace(1e-9, 0.5, 20)} == {(False, False), (False, True), (True, True)}
+
+
+def test_results_come_less_often_as_speech_builds_up_but_not_as_silence_does(calibrated, person):
+    def waits(samples, **options):
+        stream = calibrated.stream(person, RATE, **options)
+        results = [stream.push(chunk) for chunk in samples.reshape(-1, 160)]
+        return np.diff([at for at in range(1, len(results)) if results[at] is not results[at - 1]]) / 100
+
+    long = np.r_[np.zeros(10 * RATE, np.int16), np.tile(SPEECH, 3)]
+    whole, windowed = waits(long), waits(long, window=5)
+    assert (whole[0], whole.max(), windowed.max()) == (0.25, 2, 0.5)
+
+
+def test_the_caller_may_reuse_its_array(calibrated, person):
+    stream, chunk = calibrated.stream(person, RATE), np.empty(320, np.float32)
+    for chunk[:] in SPEECH.reshape(-1, 320) / 32768:
+        stream.push(chunk)
+    assert stream.finish() == streamed(calibrated, person, [SPEECH])

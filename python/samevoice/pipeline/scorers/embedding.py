@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from samevoice.arrays import Arrays, Floats
+from samevoice.backend.linear import Linear
 from samevoice.pipeline.scorers.interface import Cohort, Enrollment, Scorer, SpeakerModels
 
 
@@ -48,6 +49,16 @@ class CosineModels(VectorModels):
         return members().score(self.embeddings).T
 
 
+class _CohortModels(CosineModels):
+    """Every test meets the same cohort, so it pays to lay it out for the core."""
+
+    def __post_init__(self) -> None:
+        self._products = Linear(self.embeddings.vectors.T)
+
+    def score(self, tests: Embeddings) -> Floats:
+        return self._products(tests.vectors)
+
+
 class EmbeddingScorer(Scorer):
     width: int
     """Of a row of statistics."""
@@ -76,7 +87,7 @@ class EmbeddingScorer(Scorer):
         return CosineModels(self.embeddings(rows), [enrollment.sex for enrollment in enrollments])
 
     def cohort_models(self, cohort: Cohort, backend: str | None) -> VectorModels:
-        return CosineModels(Embeddings(cohort.rows.astype(np.float32)))
+        return _CohortModels(Embeddings(cohort.rows.astype(np.float32)))
 
     def row_width(self, models: Sequence[VectorModels]) -> int:
         return self.width
@@ -87,4 +98,4 @@ class EmbeddingScorer(Scorer):
     def score(self, rows: Floats, models: Sequence[VectorModels]) -> tuple[Floats, Floats | None]:
         tests, enrolled = self.embeddings(rows), models[0].qualities
         shared = None if tests.qualities is None or enrolled is None else np.minimum(tests.qualities[:, None], enrolled)
-        return np.hstack([each.score(tests) for each in models]), shared
+        return np.concatenate([each.score(tests) for each in models], axis=1), shared

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from samevoice.arrays import Arrays, Floats, as_finite, under, with_prefix
+from samevoice.backend.linear import Linear
 from samevoice.errors import SamevoiceError, require_range
 from samevoice.features import fbank
 from samevoice.network import Network
@@ -25,8 +26,9 @@ class NetworkScorer(EmbeddingScorer):
     def __init__(self, settings: NetworkSettings, network: Network, head: NDArray[Any]) -> None:
         """`head` is (2 · network.width + 1, outputs): an affine map to the embedding, and then to any qualities."""
         self._network, self._saved_head, self.width = network, head, 1 + 2 * network.width
-        self._head = as_finite(head, np.float32, (self.width, None), "the network's head")
-        require_range("embedding_dims", settings.embedding_dims, 1, self._head.shape[1])
+        head = as_finite(head, np.float32, (self.width, None), "the network's head")
+        require_range("embedding_dims", settings.embedding_dims, 1, head.shape[1])
+        self._project, self._offsets = Linear(head[:-1]), head[-1]
         self.cohort_width, self.enrollment_shapes = settings.embedding_dims, {"statistics": (self.width,)}
 
     @classmethod
@@ -47,7 +49,7 @@ class NetworkScorer(EmbeddingScorer):
         return self._network.pool(fbank.from_cepstra(frames), step)
 
     def embeddings(self, rows: Floats) -> Embeddings:
-        outputs = mean_and_deviation(rows) @ self._head[:-1] + self._head[-1]
+        outputs = self._project(mean_and_deviation(rows)) + self._offsets
         vectors, qualities = outputs[:, : self.cohort_width], outputs[:, self.cohort_width :]
         return Embeddings(vectors / np.linalg.norm(vectors, axis=1, keepdims=True), qualities)
 

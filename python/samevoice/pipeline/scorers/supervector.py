@@ -68,10 +68,8 @@ class _Extractor:
         self.used, self.aligner, self.centers, self._relevance = used, aligner, centers, np.float32(relevance)
         self.width = len(centers) + centers.size + 1
 
-    def statistics(self, frames: Floats) -> Floats:
-        """-> (width,): the counts, the sums and the log-likelihood."""
-        seen = self.aligner.accumulate(_select(self.used, frames), squares=False)
-        return np.concatenate([seen.counts, seen.sums.ravel(), [seen.log_likelihood]], dtype=np.float32)
+    def statistics(self, frames: Floats, step: int) -> Floats:
+        return self.aligner.accumulate_windows(_select(self.used, frames), step)
 
     def supervectors(self, statistics: Floats) -> Floats:
         """(recordings, width) -> (recordings, components, dims)
@@ -89,7 +87,7 @@ class _Extractor:
         return np.asarray(statistics[:, -1] / np.maximum(statistics[:, : len(self.centers)].sum(axis=1), 1))
 
     def __call__(self, recordings: list[Floats]) -> Floats:
-        return self.supervectors(np.array([self.statistics(frames) for frames in recordings]))
+        return self.supervectors(np.concatenate([self.statistics(frames, len(frames)) for frames in recordings]))
 
 
 class SupervectorScorer(EmbeddingScorer):
@@ -142,7 +140,7 @@ class SupervectorScorer(EmbeddingScorer):
         return with_prefix("aligner", self._extractor.aligner.arrays()) | {"used": self._extractor.used}
 
     def statistics(self, frames: Floats, step: int) -> Floats:
-        return np.array([self._extractor.statistics(frames[at : at + step]) for at in range(0, len(frames), step)])
+        return self._extractor.statistics(frames, step)
 
     def embeddings(self, rows: Floats) -> Embeddings:
         shape = self._extractor.centers.shape

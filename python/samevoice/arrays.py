@@ -1,6 +1,7 @@
 """Array types, and the checks that turn a caller's array into one of them."""
 
 import operator
+from functools import lru_cache
 from typing import Any, SupportsIndex, TypeVar
 
 import numpy as np
@@ -26,15 +27,18 @@ def as_array(values: ArrayLike, dtype: type[Scalar], shape: tuple[int | None, ..
         raise SamevoiceError(f"{name} must be a rectangular array of numbers") from error
     if array.dtype.kind not in "biuf":
         raise SamevoiceError(f"{name} must be real numbers, not {array.dtype}")
-    if array.ndim != len(shape) or any(
-        expected not in (None, length) for expected, length in zip(shape, array.shape, strict=True)
-    ):
+    if array.shape != shape and not _fits(array.shape, shape):
         wanted = ", ".join("any" if length is None else str(length) for length in shape)
         raise SamevoiceError(f"{name} must have shape ({wanted}), not {array.shape}")
     if array.dtype == dtype and array.flags.c_contiguous and array.flags.aligned:
         return array
     with np.errstate(over="ignore"):  # overflow gives infinity, which the finite checks report
         return np.require(array, dtype, ["C", "A", "E"])
+
+
+@lru_cache(maxsize=1024)
+def _fits(shape: tuple[int, ...], wanted: tuple[int | None, ...]) -> bool:
+    return len(shape) == len(wanted) and all(each in (None, length) for each, length in zip(wanted, shape, strict=True))
 
 
 def as_finite(values: ArrayLike, dtype: type[Scalar], shape: tuple[int | None, ...], name: str) -> NDArray[Scalar]:

@@ -8,6 +8,8 @@ from samevoice import _core
 from samevoice.arrays import Doubles, Flags, Floats, Indices, as_array, as_finite_frames
 from samevoice.errors import require_range
 
+_FEW_ROWS = 16
+"""So many are quicker to add than to take from a running total."""
 _WORD_FRAMES = 40
 _SMOOTHING_FRAMES = 80
 _EDGE_FRAMES = 60
@@ -22,9 +24,12 @@ def window_sums(rows: ArrayLike, length: int) -> Floats:
     require_range("length", length, 1)
     rows = as_finite_frames(rows)
     length = min(length, len(rows))
+    count = len(rows) - length + 1
+    if length <= _FEW_ROWS:
+        return np.asarray(sliding_window_view(rows, count, axis=0).sum(axis=0).T)
     sums = np.zeros((len(rows) + 1, rows.shape[1]))
     np.cumsum(rows, axis=0, dtype=np.float64, out=sums[1:])
-    return np.subtract(sums[length:], sums[:-length]).astype(np.float32)
+    return np.subtract(sums[length:], sums[:count]).astype(np.float32)
 
 
 def upper_mean(scores: ArrayLike, iterations: int = 20) -> Floats:

@@ -8,7 +8,7 @@ than in a good one. So the threshold for a rate moves with the same conditions, 
 """
 
 from dataclasses import dataclass, fields, replace
-from itertools import pairwise
+from functools import cached_property
 from typing import ClassVar, Self
 
 import numpy as np
@@ -23,6 +23,7 @@ _RIDGE = 1.0
 """In trials, on standardized terms. It keeps the weights finite when the classes do not overlap."""
 _TAIL_TRIALS = 10
 """A false-accept rate is read from the data as long as this many trials lie above its threshold."""
+_RAREST = 1e-30
 _MOVING_RATE = 0.01
 """The threshold follows the conditions as the one for this rate does. A rarer one would rest on too few trials."""
 _BULK_SHARE = 0.15
@@ -193,12 +194,18 @@ class Calibration:
         """Past the rarest rate that the data show, the tail is taken to fall exponentially. A Gaussian tail
         falls faster, so that errs on the side of rejecting.
         """
-        for extreme in (np.min(false_accept), np.max(false_accept)):
-            require_range("false_accept", extreme, 1e-30, 0.999)
-        rarities, wanted = -np.log(self.rates), -np.log(false_accept)
+        rates = np.asarray(false_accept)
+        for extreme in (rates.min(), rates.max()):
+            require_range("false_accept", extreme, _RAREST, 0.999)
+        return np.asarray(np.interp(-np.log(rates), *self._curve))
+
+    @cached_property
+    def _curve(self) -> tuple[Doubles, Doubles]:
+        rarities, rarest = -np.log(self.rates), 1 - np.log(min(_RAREST, self.rates[-1]))
         start = np.searchsorted(rarities, rarities[-1] - np.log(30))
         slope = (self.thresholds[-1] - self.thresholds[start]) / (rarities[-1] - rarities[start])
-        return np.asarray(np.interp(wanted, rarities, self.thresholds) + slope * np.maximum(wanted - rarities[-1], 0))
+        last = self.thresholds[-1] + slope * (rarest - rarities[-1])
+        return np.append(rarities, rarest), np.append(self.thresholds, last)
 
 
 def _as_trials(
@@ -219,9 +226,9 @@ def _terms(scores: Doubles, seconds: Doubles, qualities: Doubles, knots: Doubles
     A score's noise falls with the root of the duration, so that is what the terms follow.
     """
     noise = np.sqrt((1 / seconds).sum(axis=1, keepdims=True))
-    ramps = [qualities.clip(low, high) - low for low, high in pairwise(knots[1:])]
-    conditions = np.hstack([*ramps, noise, np.ones_like(noise)])
-    return np.hstack([scores, scores * noise, conditions]), conditions
+    ramps = np.minimum(np.maximum(qualities, knots[1:3, None]), knots[2:, None]) - knots[1:3, None]
+    terms = np.concatenate([scores, scores * noise, *ramps, noise, np.ones(noise.shape)], axis=1)
+    return terms, terms[:, 2 * scores.shape[1] :]
 
 
 def _quantile_regression(terms: Doubles, values: Doubles, share: float) -> Doubles:

@@ -118,8 +118,7 @@ class Normalizer:
         return by_test if self._norm == "t" else (by_test + self._of_models.apply(raw)) / 2
 
     def _spread(self, scores: Floats) -> _Spread:
-        spread = _spread(scores, self._top, self._left_out)
-        return spread._replace(deviation=np.ones_like(spread.mean)) if self._norm == "am" else spread
+        return _spread(scores, self._top, self._left_out, scales=self._norm != "am")
 
     def _of(self, handset: str) -> _Spread:
         if handset not in self._by_handset:
@@ -138,7 +137,8 @@ class Normalizer:
     def _model_spread(self, scores: Floats, eligible: Flags) -> _Spread:
         mean, deviation = np.empty((2, scores.shape[1]), np.float32)
         for models, members in self._groups(len(scores)):
-            mean[models], deviation[models] = self._spread(scores[members & eligible][:, models].T)
+            own = scores if (members & eligible).all() else scores[members & eligible]
+            mean[models], deviation[models] = self._spread(own[:, models].T)
         return _Spread(mean, deviation)
 
     def _member_spread(self, scores: Floats, labels: CohortLabels) -> _Spread:
@@ -150,13 +150,15 @@ class Normalizer:
         return _Spread(*np.concatenate(spreads, axis=1))
 
     def _by_test(self, scores: Floats, cohort: Floats) -> Floats:
+        if not len(self._sexes):
+            return self._spread(cohort).apply(scores.T).T
         result = np.empty_like(scores)
         for models, members in self._groups(cohort.shape[1]):
             result[:, models] = self._spread(cohort[:, members]).apply(scores[:, models].T).T
         return result
 
 
-def _spread(scores: Floats, top: int | None, left_out: int = 0) -> _Spread:
+def _spread(scores: Floats, top: int | None, left_out: int = 0, scales: bool = True) -> _Spread:
     """Of each row of (rows, cohort), or of its `top` highest."""
     if left_out:
         scores = np.partition(scores, -min(left_out, scores.shape[1]), axis=1)[:, :-left_out]
@@ -166,7 +168,8 @@ def _spread(scores: Floats, top: int | None, left_out: int = 0) -> _Spread:
         )
     if top is not None and top < scores.shape[1]:
         scores = np.partition(scores, -top, axis=1)[:, -top:]
-    mean, deviation = scores.mean(axis=1), scores.std(axis=1)
+    mean = scores.mean(axis=1)
+    deviation = scores.std(axis=1) if scales else np.ones_like(mean)
     if (deviation <= 1e-5 * abs(mean)).any():
         raise SamevoiceError("the cohort's scores have no spread; give recordings of several different speakers")
     return _Spread(mean, deviation)

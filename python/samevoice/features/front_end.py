@@ -119,7 +119,8 @@ class FrontEnd(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     def complete(self, cepstra: Floats, speech: Flags) -> Floats:
         """(frames, raw_dims) of speech and pauses, and which are speech -> (frames, dims)."""
         first = int(not self.keep_c0)
-        statics, untouched = np.hsplit(cepstra[:, first:], [max(self._compensated_columns, 1)])
+        end = first + max(self._compensated_columns, 1)
+        statics, untouched = cepstra[:, first:end], cepstra[:, end:]
         match self.compensation:
             case "recording":
                 statics = compensation.cms(statics, speech=speech, normalize_variance=self.normalize_variance)

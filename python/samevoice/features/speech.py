@@ -83,13 +83,19 @@ class SpeechExtractor:
         """The speech that `settle` has not yet returned, as it would be if the recording ended here."""
         return self._features(*self._classify()) if self._blocks else self._nothing()
 
+    def count_unsettled(self) -> int:
+        """How many frames `unsettled` would give."""
+        return int(np.count_nonzero(self._classify()[0][len(self._context_speech) :])) if self._blocks else 0
+
     def settle(self) -> Speech:
         """Return the speech that later audio can no longer change, and forget what is no longer needed."""
         if not self._blocks:
             return self._nothing()
         speech, kept = self._classify()
         (held,) = self._blocks
-        hold, context = max(self._front_ends.reach, _SHORTEST_HOLD), len(self._context_speech)
+        # The trained detector alone needs no histogram.
+        shortest = self._detector.reach if self._detector and self._first.vad == "trained" else _SHORTEST_HOLD
+        hold, context = max(self._front_ends.reach, shortest), len(self._context_speech)
         order = np.flatnonzero(kept)
         ready = order[context:-hold]
         ready = ready[speech[ready]]
@@ -130,12 +136,17 @@ class SpeechExtractor:
         wanted[: len(self._context_speech)] = False
         if not wanted.any():
             return self._nothing()
-        frames = self._front_ends.complete(held.cepstra[kept], speech[kept])
-        return Speech(frames[wanted[kept]], held.positions[wanted], held.cepstra[wanted], held.peaks[wanted])
+        cepstra, chosen = _rows(held.cepstra, kept), wanted[kept]
+        frames = self._front_ends.complete(cepstra, speech[kept])
+        return Speech(_rows(frames, chosen), held.positions[wanted], _rows(cepstra, chosen), _rows(held.peaks, wanted))
 
     def _nothing(self) -> Speech:
         frames = np.empty((0, self._front_ends.dims), np.float32)
         return Speech(frames, np.empty(0, np.int64), frames, frames)
+
+
+def _rows(array: Floats, chosen: Flags) -> Floats:
+    return array if chosen.all() else array.compress(chosen, axis=0)
 
 
 def extract_speech(front_end: FrontEnd | FrontEnds, blocks: Iterable[Floats]) -> Iterator[Speech]:

@@ -57,15 +57,15 @@ class Detector:
     def __init__(self, rate: int, frame_ms: float) -> None:
         self._analysis, self._bands = detector_analysis(rate, frame_ms), np.empty((0, BANDS), np.float32)
         self._network, self._head = _trained()
-        self._reach = self._network.reach + _core.LEVEL_REACH + self._network.stride
+        self.reach = self._network.reach + _core.LEVEL_REACH + self._network.stride
 
     def push(self, samples: Floats) -> Floats:
         """Return the odds of these samples' frames, after those of the last earlier ones, which they have revised."""
         stride, earlier = self._network.stride, len(self._bands)
         bands = np.concatenate([self._bands, fbank(samples, self._analysis)])
         odds = self._network(_core.relate_to_level(bands)) @ self._head[:-1] + self._head[-1]
-        self._bands = bands[max(len(bands) - 2 * self._reach, 0) // stride * stride :].copy()
-        frames = np.arange(max(earlier - self._reach, 0), len(bands))
+        self._bands = bands[max(len(bands) - 2 * self.reach, 0) // stride * stride :].copy()
+        frames = np.arange(max(earlier - self.reach, 0), len(bands))
         return np.asarray(np.interp(frames, stride * np.arange(len(odds)), odds), np.float32)
 
 

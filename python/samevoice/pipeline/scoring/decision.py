@@ -82,9 +82,13 @@ def assess(calibration: Calibration | None, scores: TrialScores) -> tuple[Double
 
     Flaws and unfamiliar sound only say that a calibration does not apply, so without one they do not count.
     """
-    doubts = _faults(scores, least_speech(calibration))[: None if calibration else 2]
-    doubts += [~calibration.is_familiar(scores.qualities)] if calibration else []
-    reasons = np.where(np.any(doubts, axis=0), np.argmax(doubts, axis=0), TRUSTED).astype(np.int32)
+    doubts = _faults(scores, least_speech(calibration), with_flaws=calibration is not None)
+    if calibration:
+        doubts["unfamiliar"] = ~calibration.is_familiar(scores.qualities)
+    reasons = np.full(len(scores.scores), TRUSTED, np.int32)
+    for index, code in reversed(list(enumerate(ABSTAIN_REASONS))):
+        if code in doubts:
+            reasons[doubts[code]] = index
     if not (calibration and calibration.gives_llrs):
         return None, reasons
     return np.where(reasons == TRUSTED, calibration.llr(*scores.calibration_inputs), 0), reasons
@@ -92,13 +96,16 @@ def assess(calibration: Calibration | None, scores: TrialScores) -> tuple[Double
 
 def is_fit_to_calibrate(scores: TrialScores) -> Flags:
     """(trials,): whether a calibration that learned from them could trust them."""
-    return np.asarray(~np.any(_faults(scores, LEAST_SPEECH_SECONDS[0]), axis=0))
+    return np.asarray(~np.any(list(_faults(scores, LEAST_SPEECH_SECONDS[0]).values()), axis=0))
 
 
-def _faults(scores: TrialScores, least_seconds: Doubles | float) -> list[Flags]:
-    """In the order of ABSTAIN_REASONS, up to the last."""
-    flawed = [scores.flaws & Flaw[code.upper()].value > 0 for code in list(ABSTAIN_REASONS)[2:-1]]
-    return [*(scores.seconds < least_seconds - 1e-4).T, *flawed]
+def _faults(scores: TrialScores, least_seconds: Doubles | float, with_flaws: bool = True) -> dict[str, Flags]:
+    """By reason code."""
+    is_short = scores.seconds < least_seconds - 1e-4
+    faults = {"short_enrollment": is_short[:, 0], "short_recording": is_short[:, 1]}
+    if with_flaws and scores.flaws.any():
+        faults |= {name.lower(): scores.flaws & flaw.value > 0 for name, flaw in Flaw.__members__.items()}
+    return faults
 
 
 class Decisions(NamedTuple):

@@ -18,6 +18,7 @@ _FEWEST_ROWS = 16
 """Kept in order, where a stretch may have to be left out. Twice as many are merged in pairs."""
 _STRETCHES = 5
 """Each is left out in turn. They are spread evenly, and overlap."""
+_STARTS = np.linspace(0, 1, _STRETCHES, dtype=np.float32)[:, None]
 
 
 class ChannelStatistics(NamedTuple):
@@ -129,6 +130,6 @@ def _score_rows(candidates: Candidates, tests: Sequence[Floats], handsets: Seque
 def _whole_and_remainders(frames: Floats, share: float) -> Floats:
     """The frames in each part -> (1 + _STRETCHES, parts): how much of each part stays."""
     ends = frames.cumsum()
-    starts = np.linspace(0, 1 - share, _STRETCHES, dtype=np.float32)[:, None] * ends[-1]
+    starts = _STARTS * ((1 - share) * ends[-1])
     lost = np.minimum(ends, starts + share * ends[-1]) - np.maximum(ends - frames, starts)
-    return np.vstack([np.ones_like(frames), 1 - np.maximum(lost, 0) / frames])
+    return np.concatenate([np.ones((1, len(frames)), np.float32), 1 - np.maximum(lost, 0) / frames])

@@ -17,9 +17,11 @@ from samevoice.pipeline.scoring.transform_selection import TransformSelector
 from samevoice.pipeline.speech_reader import require_rate
 
 _NAME = "the stream"
-_STEP_SECONDS = 0.25
-"""Audio is taken in steps of this length, so that the way it was cut up cannot matter."""
-_STEPS_BETWEEN_SETTLING = 20
+_SHORTEST_STEP, _LONGEST_STEP = 0.25, 2.0
+"""Seconds. Audio is taken in steps that do not depend on how it was cut up, and each step renews the result."""
+_STEP_SHARE = 0.1
+"""Of the speech that is judged. Less new speech than that would hardly change the result."""
+_SETTLING_SECONDS = 5
 _FIRST_RESULT_SECONDS = 1.0
 _SHORTEST_WINDOW, _LONGEST_WINDOW = 2, 600
 _TRIES_FOR_EACH_DOUBLING = 1.5
@@ -46,8 +48,9 @@ class Stream:
         self._window, self._decoder = window, None if encoding is None else RawDecoder(encoding, _NAME)
         self._resampler = Resampler(rate, front_end.sample_rate)
         self._extractor, self._meter = SpeechExtractor(candidates.model.front_ends), band_meter(front_end)
-        self._step, self._steps = round(_STEP_SECONDS * front_end.sample_rate), 0
-        self._waiting = np.empty(0, np.float32)
+        self._waiting: list[Floats] = []
+        self._missing = round(_SHORTEST_STEP * front_end.sample_rate)
+        self._since_settling = 0
         self._settled = ChannelStatistics(TransformSelector(candidates.model, transform))
         self._settled_frames = 0
         self._result: Result | None = None
@@ -56,8 +59,9 @@ class Stream:
     def push(self, samples: ArrayLike | bytes | bytearray | memoryview) -> Result | None:
         """Take mono samples: floats in [-1, 1] or int16, or else bytes in the stream's encoding.
 
-        Return the result so far, which is renewed four times a second, and None until there is a second of speech.
-        The false-accept rate holds for accepting at the first of any number of these results.
+        Return the result so far, and None until there is a second of speech. It is renewed four times a second at first,
+        and then after a tenth as long as the speech that it judges, up to 2 s. The false-accept rate holds for
+        accepting at the first of any number of these results.
         """
         if self._is_finished:
             raise SamevoiceError(f"{_NAME}: has been finished; start another")
@@ -79,7 +83,7 @@ class Stream:
         if not self._is_finished:
             self._is_finished = True
             self._take(self._resampler.finish())
-            self._extractor.push(self._waiting)
+            self._extractor.push(np.concatenate(self._waiting))
             self._result = self._conclude(is_final=True)
         if self._result is None:
             raise NoSpeechError(f"{_NAME}: held no speech; check the microphone")
@@ -87,19 +91,28 @@ class Stream:
 
     def _take(self, samples: Floats) -> bool:
         """Return whether a step was completed."""
-        samples = np.concatenate([self._waiting, samples])
-        whole = len(samples) - len(samples) % self._step
-        for block in samples[:whole].reshape(-1, self._step):
-            self._extractor.push(block)
-            if self._meter:
-                self._meter.push(block)
-            self._steps += 1
-            if self._steps % _STEPS_BETWEEN_SETTLING == 0:
-                speech = self._extractor.settle()
-                self._settled = self._settled.accumulate(self._candidates, speech, self._window)
-                self._settled_frames += len(speech.frames)
-        self._waiting = samples[whole:].copy()
-        return whole > 0
+        is_complete = len(samples) >= self._missing
+        while len(samples) >= self._missing:
+            block, samples = np.concatenate([*self._waiting, samples[: self._missing]]), samples[self._missing :]
+            self._waiting, self._missing = [], self._advance(block)
+        self._waiting.append(samples.copy())  # The caller may reuse its array.
+        self._missing -= len(samples)
+        return is_complete
+
+    def _advance(self, block: Floats) -> int:
+        """Take one step, and return the samples in the next."""
+        front_end = self._candidates.model.front_end
+        self._extractor.push(block)
+        if self._meter:
+            self._meter.push(block)
+        self._since_settling += len(block)
+        if self._since_settling >= _SETTLING_SECONDS * front_end.sample_rate:
+            speech = self._extractor.settle()
+            self._settled = self._settled.accumulate(self._candidates, speech, self._window)
+            self._settled_frames, self._since_settling = self._settled_frames + len(speech.frames), 0
+        seconds = (self._settled_frames + self._extractor.count_unsettled()) * front_end.frame_seconds
+        wanted = _STEP_SHARE * min(seconds, self._window or math.inf)
+        return round(min(max(wanted, _SHORTEST_STEP), _LONGEST_STEP) * front_end.sample_rate)
 
     def _conclude(self, is_final: bool) -> Result | None:
         speech, candidates = self._extractor.unsettled(), self._candidates

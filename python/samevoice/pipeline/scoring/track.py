@@ -101,8 +101,9 @@ def track(candidates: Candidates, transform: str, rule: DecisionRule, readers: S
         threshold = rule.lowest_accepted(candidates.calibration, scores, len(channels))
         overall = overall._replace(passes=np.ones(1, np.bool_))
     _, code, reason = rule.explain(candidates, whole, overall, 0)
+    if segments == []:
+        code, reason = "different", f"no moment is {reason}"
     times = _seconds(np.array([frames[len(frames) // 2] for frames in positions]) + 0.5, front_end, start)
-    code = code if segments is None or segments else "different"
     return Track(
         times,
         scores.scores,

@@ -6,7 +6,6 @@ import numpy as np
 
 from samevoice import detection
 from samevoice.arrays import Flags, Floats, Indices
-from samevoice.backend import Normalizer
 from samevoice.features import Speech
 from samevoice.pipeline.model.system_model import SystemModel
 from samevoice.pipeline.scorers.embedding import EmbeddingScorer, VectorModels
@@ -28,7 +27,10 @@ def likeness(model: SystemModel, rows: Floats) -> Floats:
     if not branch.cohort:
         return cosines - np.float32(_USUAL_BASELINE)
     strangers = cast(VectorModels, branch.cohort_models(None)).score(embeddings)
-    return Normalizer("am", strangers.T, top=model.recipe.cohort.nearest)(cosines, strangers)
+    top = min(model.recipe.cohort.nearest, strangers.shape[1])
+    strangers.partition(-top, axis=1)
+    baselines = strangers[:, -top:].mean(axis=1) / 2
+    return np.asarray(cosines - baselines - baselines[:, None])
 
 
 def two_voices(scorer: EmbeddingScorer, rows: Floats) -> Flags:

@@ -51,3 +51,17 @@ def test_a_bad_file_is_named_with_its_fault(tmp_path, content, message):
 def test_a_misspelt_setting_gets_a_suggestion():
     with pytest.raises(sv.SamevoiceError, match="did you mean num_components"):
         sv.Recipe.load("wideband-gmm", {"num_component": 4})
+
+
+@pytest.mark.parametrize("recipe", ["wideband-ivector", "embeddings"])
+@pytest.mark.parametrize(("setting", "value"), [("lda_dims", -1), ("smoothing", 0), ("within_smoothing", -1)])
+def test_every_back_end_checks_its_settings(recipe, setting, value):
+    with pytest.raises(sv.SamevoiceError, match=f": {setting} must be"):
+        sv.Recipe.load(recipe, {setting: value})
+
+
+def test_only_i_vectors_cap_the_dimensions_of_lda():
+    settings = {"lda_dims": sv.ivector.HIGHEST_RANK + 1}
+    assert sv.Recipe.load("embeddings", settings).branches["embeddings"].lda_dims == settings["lda_dims"]
+    with pytest.raises(sv.SamevoiceError, match="lda_dims must be between"):
+        sv.Recipe.load("wideband-ivector", settings)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, cast
+from typing import cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,6 +12,25 @@ from samevoice.backend import Backend, Method, ModelBank
 from samevoice.errors import naming, require_range
 from samevoice.pipeline.scorers.embedding import Embeddings, EmbeddingScorer, VectorModels
 from samevoice.pipeline.scorers.interface import Cohort, Enrollment, TrainingData
+
+
+class BackendSettings:
+    """For the settings of a branch with a back end. A msgspec struct inherits fields from one base only, so each lists
+    these again with their defaults."""
+
+    __slots__ = ()
+    lda_dims: int
+    """0 keeps all."""
+    smoothing: float
+    """Of the back end's covariances; see `Backend.train`."""
+    within_smoothing: float
+    """Of the covariance within a speaker; 0 leaves it to `smoothing`."""
+    backend: Method
+
+    def check_backend(self, most_dims: float = float("inf")) -> None:
+        require_range("lda_dims", self.lda_dims, 0, most_dims)
+        require_range("smoothing", self.smoothing, 1e-6, 1e6)
+        require_range("within_smoothing", self.within_smoothing, 0, 1e6)
 
 
 class BackendScorer(EmbeddingScorer):
@@ -48,8 +67,7 @@ class BackendScorer(EmbeddingScorer):
         return _BackendModels(self._backend, bank, sexes)
 
 
-def train_backend(embed: Callable[[list[Floats]], Floats], data: TrainingData, settings: Any) -> Backend:
-    """The settings are a branch's, with lda_dims, smoothing and within_smoothing."""
+def train_backend(embed: Callable[[list[Floats]], Floats], data: TrainingData, settings: BackendSettings) -> Backend:
     vectors = list(data.labelled.map(embed, "Training the back end"))
     speakers = [utterance.speaker for utterance in data.labelled.utterances]
     with naming(data.labelled.name):

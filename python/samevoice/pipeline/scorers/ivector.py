@@ -9,31 +9,26 @@ from samevoice import gmm, ivector
 from samevoice.arrays import Arrays, Floats, under, with_prefix
 from samevoice.backend import Backend, Method
 from samevoice.errors import require_range
-from samevoice.pipeline.scorers.backend import BackendScorer, train_backend
+from samevoice.pipeline.scorers.backend import BackendScorer, BackendSettings, train_backend
 from samevoice.pipeline.scorers.embedding import Embeddings
 from samevoice.pipeline.scorers.interface import TrainingData
 from samevoice.pipeline.scorers.ubm import UbmSettings, train_ubm
 
 
-class IvectorSettings(UbmSettings, frozen=True, kw_only=True, tag="ivector"):
+class IvectorSettings(UbmSettings, BackendSettings, frozen=True, kw_only=True, tag="ivector"):
     rank: int = 100
     rank_iterations: int = 5
     """Of EM for the total-variability matrix."""
     lda_dims: int = 0
-    """0 keeps all."""
     smoothing: float = 1.0
-    """Of the back end's covariances; see `Backend.train`."""
     within_smoothing: float = 0.0
-    """Of the covariance within a speaker; 0 leaves it to `smoothing`."""
     backend: Method = "plda"
 
     def __post_init__(self) -> None:
         super().__post_init__()
         require_range("rank", self.rank, 2, ivector.HIGHEST_RANK)
         require_range("rank_iterations", self.rank_iterations, 1, 1000)
-        require_range("lda_dims", self.lda_dims, 0, ivector.HIGHEST_RANK)
-        require_range("smoothing", self.smoothing, 1e-6, 1e6)
-        require_range("within_smoothing", self.within_smoothing, 0, 1e6)
+        self.check_backend(ivector.HIGHEST_RANK)
 
     def training_bytes(self, dims: int, frames: float, recordings: int) -> tuple[float, float]:
         """EM holds about five arrays of the size of its statistics, and keeps each recording's own on disk."""

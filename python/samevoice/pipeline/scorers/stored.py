@@ -8,24 +8,20 @@ import numpy as np
 
 from samevoice.arrays import Arrays, Floats, under
 from samevoice.backend import Backend, Method
-from samevoice.errors import require_range
-from samevoice.pipeline.scorers.backend import BackendScorer, train_backend
+from samevoice.pipeline.scorers.backend import BackendScorer, BackendSettings, train_backend
 from samevoice.pipeline.scorers.embedding import Embeddings
 from samevoice.pipeline.scorers.interface import Settings, TrainingData
 
 
-class StoredSettings(Settings, frozen=True, kw_only=True, tag="stored"):
+class StoredSettings(Settings, BackendSettings, frozen=True, kw_only=True, tag="stored"):
     lda_dims: int = 0
     smoothing: float = 1.0
     within_smoothing: float = 0.0
-    """All three are as for i-vectors."""
     backend: Method = "plda"
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        require_range("lda_dims", self.lda_dims, 0)
-        require_range("smoothing", self.smoothing, 1e-6, 1e6)
-        require_range("within_smoothing", self.within_smoothing, 0, 1e6)
+        self.check_backend()
 
 
 class StoredScorer(BackendScorer):

@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 import tomllib
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -322,3 +323,24 @@ def test_start_and_end_choose_a_part_of_each_file(run, calibrated):
     run("features enroll/s1/0.wav --end 2 -o part.npy")
     assert 100 < len(np.load("part.npy")) < 200
     assert "--start takes seconds" in run("verify one.voiceprint test/s1/1.wav --start 1,5", 2)
+
+
+@pytest.mark.parametrize(
+    ("platform", "given", "answered"),
+    [
+        ("win32", "call?.wav", ["call1.wav", "call2.wav"]),
+        ("win32", "call[1].wav", ["call[1].wav"]),
+        ("win32", "call[*.wav", ["call[1].wav"]),
+        ("win32", "gone*.wav", []),
+        ("linux", "call?.wav", []),
+    ],
+)
+def test_wildcards_are_expanded_where_the_shell_does_not(run, monkeypatch, capsys, platform, given, answered):
+    for name in ["call2.wav", "call1.wav", "call[1].wav"]:
+        shutil.copy("test/s1/1.wav", name)
+    words = ["samevoice", "verify", "one.voiceprint", given, "--system", "my.system", "--json"]
+    monkeypatch.setattr("samevoice.cli.sys", SimpleNamespace(platform=platform, argv=words))
+    assert main() == (0 if answered else 2)
+    printed = capsys.readouterr()
+    assert [each["file"] for each in json.loads(printed.out or "[]")] == answered
+    assert answered or f"error: {given}: " in printed.err

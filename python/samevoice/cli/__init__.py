@@ -1,5 +1,6 @@
 """The command line: arguments and printing. Commands import the library when they run, so `--help` is quick."""
 
+import glob
 import sys
 import warnings
 from collections.abc import Sequence
@@ -47,12 +48,13 @@ def program() -> None:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Any answer gives 0, a user's mistake 2, and Ctrl-C 130."""
-    arguments = list(sys.argv[1:] if arguments is None else arguments) or ["--help"]
+    if arguments is None:
+        arguments = _with_wildcards_expanded(sys.argv[1:]) if sys.platform == "win32" else sys.argv[1:]
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("always", samevoice.SamevoiceWarning)
             warnings.showwarning = lambda message, *_: complain("note", message)
-            return int(program(arguments, "samevoice", standalone_mode=False) or 0)
+            return int(program(list(arguments) or ["--help"], "samevoice", standalone_mode=False) or 0)
     except (KeyboardInterrupt, click.Abort):
         return 130
     except click.UsageError as error:
@@ -65,3 +67,15 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except MemoryError:
         complain("error", "there is not enough memory; use a smaller model, or fewer threads")
     return 2
+
+
+def _with_wildcards_expanded(arguments: Sequence[str]) -> list[str]:
+    """Windows leaves * and ? to each program, and allows neither in a file's name.
+
+    Click's own expansion would also read call[1].wav as call1.wav, and $name as a variable.
+    """
+    words = []
+    for word in arguments:
+        pattern = word.replace("[", "[[]") if "*" in word or "?" in word else ""
+        words += sorted(glob.glob(pattern, recursive=True)) or [word]  # noqa: PTH207 (a Path takes no absolute pattern)
+    return words

@@ -312,6 +312,15 @@ def test_a_folder_is_clustered(run):
     assert labels == [0, 0, 0, 1, 1, 1]
 
 
+@pytest.mark.skipif(os.name == "nt", reason="needs symbolic links")
+def test_cluster_takes_the_recordings_that_a_data_set_would(run, tmp_path):
+    shutil.copytree("test/s1", "calls/monday")
+    shutil.copytree("test/s3", "calls/.Trash")
+    (tmp_path / "calls/tuesday").symlink_to(tmp_path / "test/s2")
+    files = [each["file"] for each in run("cluster calls --system my.system --speakers 2 --json")]
+    assert files == [f"calls/{day}/{take}.wav" for day in ("monday", "tuesday") for take in (1, 2, 3)]
+
+
 def test_start_and_end_choose_a_part_of_each_file(run, calibrated):
     report = run(
         "compare enroll/s1/0.wav enroll/s1/0.wav --start 0 --start 0:04.5 --end 4 --end all --system my.system --json"

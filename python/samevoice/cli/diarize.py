@@ -58,22 +58,12 @@ def cluster(audio: Sequence[Path], system: str | None, json: bool, **options: An
 
     Each holds one person. A FOLDER stands for all the recordings in it.
     """
-    files = audio_files([path for source in audio for path in _recordings_in(source)])
+    from samevoice.io.datasets.folders import recordings_in
+
+    files = audio_files([path for each in audio for path in (recordings_in(each) if each.is_dir() else [each])])
     labels = judge(system).cluster(files, **options)
     if json:
         say_json([{"file": file.name, "speaker": label} for file, label in zip(files, labels, strict=True)])
         return
     say(f"{max(labels) + 1} speaker(s) in {len(files)} recording(s).")
     say_table(sorted(zip(labels, (file.name for file in files), strict=True)))
-
-
-def _recordings_in(source: Path) -> list[Path]:
-    from samevoice.io.audio.audio import AUDIO_FILE
-
-    if not source.is_dir():
-        return [source]
-    if not (
-        found := sorted(path for path in source.rglob("[!.]*") if AUDIO_FILE.fullmatch(path.name) and path.is_file())
-    ):
-        raise sv.SamevoiceError(f"{source}: holds no audio files; check the path")
-    return found

@@ -2,11 +2,10 @@
 
 import os
 import re
-import warnings
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
-from samevoice.errors import SamevoiceError, SamevoiceWarning
+from samevoice.errors import SamevoiceError, warn
 from samevoice.io.audio.audio import AUDIO_FILE, AudioFile
 from samevoice.io.datasets.kaldi_directory import read_labels, read_sexes
 from samevoice.io.datasets.utterance import Sex, Utterance
@@ -22,13 +21,10 @@ _LIBRISPEECH_SPEAKER = re.compile(r"^(\d+) *\| *([FM]) *\|")
 def read_speaker_folders(folder: Path) -> list[Utterance]:
     """Return the utterances in the order of their paths."""
     names = list(_files(folder, "", frozenset()))
-    ids = list(filter(AUDIO_FILE.fullmatch, names))
-    if not ids:
-        raise SamevoiceError(f"{folder}: holds no audio files; name a folder of speaker folders")
-    _check_depth(folder, ids)
-    if others := sorted(set(names).difference(ids, _COMPANIONS)):
-        message = f"{folder}: passed over {len(others):,} file(s) without an audio extension, such as {others[0]}"
-        warnings.warn(message, SamevoiceWarning, stacklevel=3)
+    for listing in (name for name in names if name.rpartition("/")[2] in ("wav.scp", "feats.scp")):
+        cause = "is a Kaldi directory, not a speaker's folder; name it directly"
+        raise SamevoiceError(f"{(folder / listing).parent}: {cause}")
+    _check_depth(folder, ids := _audio_among(names, folder))
     sexes = _librispeech_sexes(folder) | read_sexes(folder / "spk2gender")
     handsets = read_labels(folder / "utt2handset")
     root = folder.absolute()  # a worker may run in another folder
@@ -40,6 +36,11 @@ def read_speaker_folders(folder: Path) -> list[Utterance]:
         handset = handsets.get(key) or handsets.get(key.removesuffix(path.suffix))
         utterances.append(Utterance(key, speaker, AudioFile(root / name), sexes.get(speaker), handset, session))
     return utterances
+
+
+def recordings_in(folder: Path) -> list[Path]:
+    """At any depth, as in a data set: links are followed, and what is hidden is passed over."""
+    return [folder / name for name in _audio_among(list(_files(folder, "", frozenset())), folder)]
 
 
 def as_id(name: str) -> str:
@@ -54,12 +55,18 @@ def _files(folder: Path, prefix: str, ancestors: frozenset[Path]) -> Iterator[st
         for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
             if entry.name.startswith("."):
                 continue
-            if entry.name in ("wav.scp", "feats.scp"):
-                raise SamevoiceError(f"{folder}: is a Kaldi directory, not a speaker's folder; name it directly")
             if entry.is_dir():
                 yield from _files(folder / entry.name, f"{prefix}{entry.name}/", ancestors | {real})
             else:
                 yield prefix + entry.name
+
+
+def _audio_among(names: list[str], folder: Path) -> list[str]:
+    if not (audio := list(filter(AUDIO_FILE.fullmatch, names))):
+        raise SamevoiceError(f"{folder}: holds no audio files; check the path")
+    if others := sorted(set(names).difference(audio, _COMPANIONS)):
+        warn(f"{folder}: passed over {len(others):,} file(s) without an audio extension, such as {others[0]}")
+    return audio
 
 
 def _check_depth(folder: Path, ids: list[str]) -> None:

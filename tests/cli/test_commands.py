@@ -163,6 +163,12 @@ def test_info_describes_each_kind_of_thing(run, tmp_path):
         ("enroll test/s0/2.wav -o my.system", "is a system"),
         ("export my.system -o test/trials", "is not the Kaldi mixture"),
         ("export my.system --transform slow -o test/s0/1.wav", "is not the Kaldi transform"),
+        ("track one.voiceprint test/s0/1.wav --system my.system --rttm a.png --plot test/../a.png", "two outputs"),
+        ("diarize test/s0/1.wav --system my.system --rttm a.png --plot a.png", "two outputs"),
+        ("evaluate scores.txt --trials test/trials --plot a.png --tippett a.png", "two outputs"),
+        ("calibrate my.system enroll test -o general-2", "taken for a bundled system"),
+        ("train corpus --recipe wideband-gmm -o mine.toml", "taken for a .toml file"),
+        ("enroll gone.wav --gallery new.db --name ann", "gone.wav"),
         ("track one.voiceprint test/s0/1.wav --rttm test/trials", "is not the list of segments"),
     ],
 )

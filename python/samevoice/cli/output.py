@@ -24,7 +24,8 @@ _PLOT_SUFFIXES = (".png", ".svg", ".pdf", ".jpg", ".jpeg", ".eps")
 
 
 def check_output(path: Path | None, kind: "Kind", *, updates: str | Path | None = None) -> None:
-    """Hold the running command to one rule: it replaces a file only if that is of this kind, and is not read.
+    """Hold the running command to one rule: it replaces a file only if that is of this kind, is not read,
+    and is not another of its outputs.
 
     Call it before anything is read. `updates` is an input that the command may replace by a new version of itself.
     """
@@ -34,7 +35,13 @@ def check_output(path: Path | None, kind: "Kind", *, updates: str | Path | None 
         return
     if kind in ("set of features", "set of embeddings") and path.suffix.lower() == ".ark":
         check_output(path.with_suffix(".scp"), "archive's index")
-    if not check_writable(path):
+    if kind == "system":
+        _check_system_name(path)
+    replaces = check_writable(path)
+    if (target := os.path.realpath(path)) in (outputs := click.get_current_context().meta.setdefault("outputs", [])):
+        raise click.UsageError(f"{path}: is named for two outputs; give each a file of its own.")
+    outputs.append(target)
+    if not replaces:
         return
     from samevoice.cli.file_kinds import require_kind
 
@@ -115,6 +122,15 @@ def progress_bars() -> Iterator[Callable[[str, float], None]]:
             bars.update(tasks[stage], completed=share)
 
         yield draw
+
+
+def _check_system_name(path: Path) -> None:
+    """`load` would take these names for something else, and not open the file as a system."""
+    from samevoice.pipeline.model.storage import BUNDLED
+
+    if str(path) in BUNDLED or path.suffix.lower() in (".onnx", ".toml"):
+        other = "a bundled system" if str(path) in BUNDLED else f"a {path.suffix} file"
+        raise SamevoiceError(f"{path}: would be taken for {other} when it is loaded; end the name in .system")
 
 
 def _is_same_file(source: object, path: Path) -> bool:

@@ -120,8 +120,6 @@ def evaluate(scores: Sequence[Path], trials: Path | None, data: Sequence[Path], 
     plots = {name: options[name] for name in ("plot", "tippett", "bayes_error") if options[name]}
     for path in plots.values():
         check_plot(path)
-    if len({path.resolve() for path in plots.values()}) < len(plots):
-        raise click.UsageError("Give each plot a file of its own.")
     given = {"prior": options["prior"], "miss": options["miss_cost"], "false_accept": options["false_accept_cost"]}
     changes = {name: value for name, value in given.items() if value is not None}
     costs = dataclasses.replace(sv.metrics.as_costs(options["costs"]), **changes)

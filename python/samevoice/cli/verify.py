@@ -78,11 +78,15 @@ def enroll(
     from samevoice.io.files import locked
 
     if gallery and name is not None and not output:
-        person = open_gallery(gallery, system, may_be_new=True).add(name, audio_files(audio), force=force)
-        done = f"Saved {name} in {gallery}"
+        files = audio_files(audio)
+        # Opening a new gallery makes its file, which a refused enrollment should not leave behind.
+        added = files if gallery.exists() else judge(system).enroll(files, force=force)
+        people = open_gallery(gallery, system, may_be_new=True)
+        done = f"{'Added to' if name in people else 'Saved'} {name} in {gallery}"
+        person = people.add(name, added, force=force)
     elif output and not gallery and name is None:
         check_output(output, "voiceprint", updates=output if add else None)
-        done = f"{'Replaced' if output.is_file() and not add else 'Saved'} {output}"
+        done = f"{'Added to' if add else 'Replaced' if output.is_file() else 'Saved'} {output}"
         with locked(output) if output.is_file() else nullcontext():
             person = judge(system).enroll(audio_files(audio), add_to=output if add else None, force=force)
             person.save(output)

@@ -72,26 +72,38 @@ def test_people_in_the_cohort_are_still_accepted_and_a_second_calibration_replac
     twice, once = sv.load(tmp_path / "s"), backend.calibrate(own)
     assert accepted(twice, tmp_path, range(90)) == accepted(once, tmp_path, range(90))
     assert accepted(once, tmp_path, range(90))[1] > 0.95
-    assert report(twice).count("used") == 1
+    assert report(twice).count("Used") == 1
 
 
 def test_no_target_trial_lies_within_a_session(backend, tmp_path):
     data = sv.Dataset.read(vectors.write(tmp_path / "own.npz", range(25), range(4)))
     in_pairs = [dataclasses.replace(each, session=str(int(each.id[-1]) // 2)) for each in data]
     assert f"{25 * 2 * 3} target" in report(backend.calibrate(in_pairs))
-    with pytest.raises(sv.SamevoiceError, match="25 people; 0 recur"):
+    with pytest.raises(sv.SamevoiceError, match="25 people by their labels, and 0 recur"):
         backend.calibrate([dataclasses.replace(each, session="one") for each in data])
 
 
 def test_a_large_set_is_sampled_so_that_people_recur(backend, tmp_path):
     system = backend.calibrate(vectors.write(tmp_path / "own.npz", range(110), range(12)))
-    assert "used 1,000 recordings from 1,320 given\ncalibration: 100 people, of whom 100 recur" in report(system)
+    assert "Used 1,000 recordings from 1,320 given." in report(system)
+    assert "100 people by their labels, of whom 100 recur" in report(system)
 
 
 @pytest.mark.parametrize(("people", "takes", "message"), [(5, 2, "has 10 usable"), (10, 5, "of 10 people")])
 def test_too_little_data_is_told_how_much_is_needed(backend, tmp_path, people, takes, message):
     with pytest.raises(sv.SamevoiceError, match=rf"own.npz: .*{message}.*needs 20 people, 12 of them on two occasions"):
         backend.calibrate(vectors.write(tmp_path / "own.npz", range(people), range(takes)))
+
+
+def test_folders_that_are_not_speakers_are_noticed(gmm_system, flat, tmp_path):
+    for number, path in enumerate(sorted(flat.iterdir())):
+        (day := tmp_path / f"day-{number % 30}").mkdir(exist_ok=True)
+        shutil.copy(path, day)
+    with pytest.raises(sv.SamevoiceError, match=r"no better than chance.*each subfolder counts as one speaker"):
+        gmm_system.calibrate(tmp_path)
+    days = sv.Dataset.read(tmp_path)
+    with pytest.warns(sv.SamevoiceWarning, match="no better than chance"):
+        gmm_system.calibrate(days[::3], days[1::3])
 
 
 def test_the_command_reports_on_a_flat_folder(gmm_system, flat, tmp_path, monkeypatch, capsys):
@@ -101,9 +113,9 @@ def test_the_command_reports_on_a_flat_folder(gmm_system, flat, tmp_path, monkey
     gmm_system.save("my.system")
     assert main(["calibrate", "my.system", "flat", "-o", "my.system"]) == 0
     printed = capsys.readouterr().out
-    used, unfit = map(int, re.search(r"used (\d+) recordings from 92 given; (\d+) were too short", printed).groups())
+    used, unfit = map(int, re.search(r"Used (\d+) recordings from 92 given, and left out (\d+)", printed).groups())
     assert used + unfit == 93  # Each side of the call counts.
-    assert "and no decisions\nafter, cross-validated: EER" in printed
+    assert "and no decisions.\nAfter, cross-validated: EER" in printed
     person, system = gmm_system.enroll(voices.audio(1, seconds=6)), sv.load("my.system")
     assert [system.verify(person, voices.audio(speaker, 1)).accepted for speaker in (1, 3)] == [True, False]
     assert main(["calibrate", "my.system", "flat", "--two-speaker", "-o", "my.system"]) != 0

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 import msgspec
 import numpy as np
 
+from samevoice import metrics
 from samevoice.arrays import Flags
 from samevoice.backend import Calibration
 from samevoice.errors import naming, warn
@@ -18,6 +19,7 @@ from samevoice.pipeline.scoring.candidates import TrialScores
 from samevoice.pipeline.scoring.decision import is_fit_to_calibrate
 
 _ROLE = "calibration"
+_CHANCE_EER = 0.4
 NOTE = "calibration: "
 """Starts the notes, and the names in the cohort, that a calibration added."""
 
@@ -34,7 +36,16 @@ def calibrate(model: SystemModel, options: ScoringOptions, work: Plan, job: Job)
         warn(f"{unfit.sum():,} trials are left out, as their speech is too short or too flawed to be decided on")
     with naming(work.trials.name):
         calibration = fit(scores.pick(~easy), is_target[~easy])
+    if doubt := doubt_about_labels(scores.pick(~easy), is_target[~easy]):
+        warn(f"{work.trials.name}: {doubt}")
     return with_calibrations(model, {options.key: calibration}, work.speakers())
+
+
+def doubt_about_labels(scores: TrialScores, is_target: Flags) -> str | None:
+    """Labels that are not the speakers, such as dates, would give a calibration that accepts almost nobody."""
+    if (eer := metrics.eer(scores.scores, is_target)) < _CHANCE_EER:
+        return None
+    return f"the system tells these speakers apart no better than chance (EER {eer:.0%}), so check their labels"
 
 
 def with_calibrations(

@@ -31,6 +31,7 @@ MOST_RECORDINGS, _MOST_OF_ONE_PERSON = 1000, 10
 FEWEST_PEOPLE, FEWEST_RECURRING = 20, 12
 _SAME_PERSON_DEVIATIONS = 2.5
 """Recordings are taken for one person's if their scores lie, on average, this far above those of all others."""
+_FOLDER_ADVICE = "; each subfolder counts as one speaker, so put unlabelled recordings directly in one folder"
 
 Pool = list[int]
 """Recordings that are taken together, by their numbers."""
@@ -52,6 +53,8 @@ class Recordings:
         # Without labels, each file is a speaker of its own, but for the odd two of one name.
         self.is_labelled = len(data.by_speaker()) < 0.95 * len(data)
         self.given = len(data)
+        self.advice = _FOLDER_ADVICE * (self.is_labelled and data[0].id.startswith(f"{data[0].speaker}/"))
+        """Ends a refusal, where the labels may be only the names of folders."""
         items = [(each,) for each in job.readable(_sample(data, self.is_labelled), model.front_end, data.name)]
         shards = job.map_utterances(partial(_enroll, model, job.cache, self.is_labelled), items, "Enrolling")
         read = [channels for shard in shards for _, channels in shard]
@@ -75,8 +78,8 @@ class Recordings:
             groups = detection.two_means([scores[pool].mean(axis=0) for pool in pools])
         people = [self._person(pool, str(group)) for pool, group in zip(pools, groups, strict=True)]
         recurring = sum(person.recurs for person in people)
-        found = f"{', by their labels' if self.is_labelled else ', by their sound'} of {len(people)} people"
-        self._require(len(people) >= FEWEST_PEOPLE and recurring >= FEWEST_RECURRING, f"{found}; {recurring} recur")
+        found = f" of {len(people)} people by their {'labels' if self.is_labelled else 'sound'}, and {recurring} recur"
+        self._require(len(people) >= FEWEST_PEOPLE and recurring >= FEWEST_RECURRING, found)
         return people
 
     def score(
@@ -116,7 +119,7 @@ class Recordings:
             raise SamevoiceError(
                 f"{self.name}: has {len(self.utterances)} usable recordings{unfit}{found}; calibration needs "
                 f"{FEWEST_PEOPLE} people, {FEWEST_RECURRING} of them on two occasions or more, and is steadier from "
-                "about 400 recordings of 50 people, each with a few seconds of speech"
+                f"about 400 recordings of 50 people, each with a few seconds of speech{self.advice}"
             )
 
 

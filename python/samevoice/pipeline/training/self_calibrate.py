@@ -11,7 +11,7 @@ import numpy as np
 from samevoice import metrics
 from samevoice.arrays import Flags, Indices
 from samevoice.backend import Calibration, CohortLabels
-from samevoice.errors import naming
+from samevoice.errors import SamevoiceError, naming
 from samevoice.io.datasets.dataset import Dataset
 from samevoice.pipeline.jobs.job import Job
 from samevoice.pipeline.model.recipe import CohortSettings
@@ -22,7 +22,12 @@ from samevoice.pipeline.scorers.onnx import OnnxScorer
 from samevoice.pipeline.scorers.stored import StoredScorer
 from samevoice.pipeline.scoring.candidates import TrialScores
 from samevoice.pipeline.scoring.decision import DEFAULT_FALSE_ACCEPT, DecisionRule
-from samevoice.pipeline.training.calibrate import NOTE, with_calibrations, without_self_normalization
+from samevoice.pipeline.training.calibrate import (
+    NOTE,
+    doubt_about_labels,
+    with_calibrations,
+    without_self_normalization,
+)
 from samevoice.pipeline.training.recordings import Person, Recordings
 
 _FOLDS = 6
@@ -56,6 +61,8 @@ def self_calibrate(model: SystemModel, options: MethodOptions, data: Dataset, jo
     fitted = possible if is_enough else None
     key = (fitted or plain).scoring_options(options).key
     after = before if (fitted or plain) is model else _trials(plain, key, recordings, people, adapt=bool(fitted))
+    if doubt := doubt_about_labels(after.scores, after.is_target):
+        raise SamevoiceError(f"{data.name}: {doubt}{recordings.advice}")
 
     held_out = np.empty(len(after.is_target), np.bool_)
     with naming(data.name):
@@ -69,10 +76,10 @@ def self_calibrate(model: SystemModel, options: MethodOptions, data: Dataset, jo
     earlier = DecisionRule({}).decide(model.calibration_for(scoring.key), before.scores)
     report = [
         *_what_was_used(recordings, people, after),
-        f"fitted {'the mean, the cohort, ' * bool(fitted)}the likelihood ratios and the thresholds"
-        + f"; a mean and a cohort need {FEWEST_FOR_COHORT} people who recur" * (fitted is not possible),
-        f"before: {_error_rates(before, None if earlier.passes is None else earlier.accepted)}",
-        f"after, cross-validated: {_error_rates(after, held_out)}",
+        f"Fitted {'the mean, the cohort, ' * bool(fitted)}the likelihood ratios and the thresholds."
+        + f" A mean and a cohort need {FEWEST_FOR_COHORT} people who recur." * (fitted is not possible),
+        f"Before: {_error_rates(before, None if earlier.passes is None else earlier.accepted)}.",
+        f"After, cross-validated: {_error_rates(after, held_out)}.",
     ]
     calibrations = {key: calibration}
     if model.recipe.two_speaker == "clusters":
@@ -139,12 +146,13 @@ def _fit(trials: _Trials, used: Flags, is_labelled: bool) -> Calibration:
 
 
 def _what_was_used(recordings: Recordings, people: Sequence[Person], trials: _Trials) -> list[str]:
-    unfit = f"; {recordings.unfit:,} were too short or too flawed" * bool(recordings.unfit)
-    source = "by their labels" if recordings.is_labelled else "told apart by their sound, so the rates are estimates"
+    unfit = f", and left out {recordings.unfit:,} as too short or too flawed" * bool(recordings.unfit)
+    source = "by their labels" if recordings.is_labelled else "by clustering the voices"
     return [
-        f"used {len(recordings.utterances):,} recordings from {recordings.given:,} given{unfit}",
-        f"{len(people):,} people, of whom {sum(each.recurs for each in people):,} recur, {source}",
-        f"{trials.is_target.sum():,} target and {(~trials.is_target).sum():,} non-target trials",
+        f"Used {len(recordings.utterances):,} recordings from {recordings.given:,} given{unfit}.",
+        f"Found {len(people):,} people {source}, of whom {sum(each.recurs for each in people):,} recur."
+        + " Without labels, the error rates below are estimates." * (not recordings.is_labelled),
+        f"Made {trials.is_target.sum():,} target and {(~trials.is_target).sum():,} non-target trials.",
     ]
 
 
@@ -153,4 +161,5 @@ def _error_rates(trials: _Trials, accepted: Flags | None) -> str:
     if accepted is None:
         return f"{eer}, and no decisions"
     strangers, targets = accepted[~trials.is_target].mean(), accepted[trials.is_target].mean()
-    return f"{eer}; at {DEFAULT_FALSE_ACCEPT:.0%}, it accepts {strangers:.1%} of strangers and {targets:.1%} of targets"
+    setting = f"the {DEFAULT_FALSE_ACCEPT:.0%} false-accept setting"
+    return f"{eer}; {setting} accepts {strangers:.1%} of strangers and {targets:.1%} of targets"

@@ -26,7 +26,6 @@ from samevoice.cli.output import check_output, check_plot, complain, save_plot, 
 @click.option("--size", type=int, default=1_000_000, help="The most trials; a million by default.")
 @click.option("--same-sex", is_flag=True, help="Pair only people of one sex.")
 @click.option("--same-session", is_flag=True, help="Also make target trials within one session, which are too easy.")
-@click.option("--seed", type=int, default=0, help="For drawing the trials, if there are more than --size.")
 def trials(data: Path, output: Path, **options: Any) -> None:
     """Make a trial list from the labels of a data set.
 

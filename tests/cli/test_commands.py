@@ -57,7 +57,7 @@ def test_trials_are_made_scored_fused_and_evaluated(run):
     (found,) = run(f"evaluate fused.txt --trials list {options} --bayes-error bayes.png --json")
     expected = sv.evaluate("fused.txt", "list", sv.metrics.Costs(0.2, miss=10), false_accepts=[0.1])
     assert (found["actual_dcf"], found["miss_rates"]) == (expected.actual_dcf, {"0.1": expected.miss_rates[0.1]})
-    assert "prior 0.2, miss 10" in run(f"evaluate fused.txt --trials list {options}")
+    assert "P_target 0.2, C_miss 10" in run(f"evaluate fused.txt --trials list {options}")
     run("trials test --size 40 -o list")
     assert "is not the trial list" in run("trials test -o s.txt", 2)
     assert "is an input" in run("fuse s.txt --trials list -o s.txt", 2)
@@ -147,6 +147,8 @@ def test_info_describes_each_kind_of_thing(run, tmp_path):
         ("compare test/trials test/s0/1.wav", "trials"),
         ("compare test/s0/1.wav", "Missing argument"),
         ("compare test/s0/1.wav test/s0/2.wav --channel left", "--channel takes"),
+        ("verify test/s0/1.wav one.voiceprint", "is a recording; name a voiceprint"),
+        ("features test --start 1 -o part.npz", "a part of one recording"),
         ("verify my.system test/s0/1.wav", "is a system, not a voiceprint"),
         ("verify one.voiceprint test/s0/1.wav --system one.voiceprint", "is a voiceprint, not a system"),
         ("verify one.voiceprint test/s0/1.wav", "another system"),
@@ -279,6 +281,17 @@ def test_a_silent_file_costs_no_other_its_answer(run, capsys):
     assert sv.Voiceprint.load("new.voiceprint").recordings == 1
 
 
+def test_answers_say_what_was_done(run):
+    enroll = "enroll test/s1/1.wav --gallery people.db --name ann --system my.system"
+    assert run(enroll).startswith("Saved ann in people.db.")
+    assert run(enroll.replace("1.wav", "2.wav")).startswith("Added to ann in people.db.")
+    track = "track one.voiceprint test/s1/1.wav --system my.system --threshold"
+    assert run(f"{track} 1000") == "one was not recognized anywhere.\n"
+    assert run(f"{track} -1000").startswith("one was recognized for ")
+    run("remove people.db ann")
+    assert "Nobody is enrolled" in run("identify people.db test/s1/1.wav --system my.system")
+
+
 def test_phrases_are_pooled_on_request(run):
     (pooled,) = run("verify one.voiceprint test/s1/1.wav test/s1/2.wav --pool --system my.system --json")
     assert 6 < pooled["speech_seconds"] <= 8
@@ -300,10 +313,11 @@ def test_a_gallery_is_kept_from_the_command_line(run, clips, tmp_path):
     assert run("identify people.db clips/a2.ogg --json")[0]["name"] == "$x$"
     assert run("verify people.db clips/a2.ogg --name b --json")[0]["accepted"] is False
     run("remove people.db '$x$'")
-    assert "Nobody of the 1 enrolled" in run("identify people.db clips/a2.ogg")
+    assert "No match among the 1 enrolled" in run("identify people.db clips/a2.ogg")
     for command, cause in [
         ("remove people.db '$x$'", "nobody named"),
         ("verify people.db clips/a2.ogg", "--name"),
+        ("track people.db clips/call.ogg", "diarize --people"),
         ("identify gone.db clips/a2.ogg", "no such gallery"),
         ("enroll clips/b.ogg --gallery people.db", "--name"),
         ("enroll clips/b.ogg --gallery clips/a1.ogg --name b", "no gallery"),

@@ -42,7 +42,7 @@ class _Program(click.Group):
 def program() -> None:
     """Speaker verification: is this recording that person's voice?
 
-    Start with: samevoice compare A B
+    To compare two recordings, run `samevoice compare A B`. Each command has its own --help.
     """
 
 

@@ -8,18 +8,28 @@ import click
 
 import samevoice as sv
 from samevoice.cli.options import audio_files, judge, listening_options, open_people, together
-from samevoice.cli.output import check_output, check_plot, save_plot, say, say_json, say_table
+from samevoice.cli.output import check_output, check_plot, counted, save_plot, say, say_json, say_table, span
 
 _grouping_options = together(
-    click.option("--speakers", type=click.IntRange(1), metavar="N", help="How many people there are, if you know."),
-    click.option("--threshold", type=float, help="The score from which two voices are one. It needs no calibration."),
+    click.option(
+        "--speakers",
+        type=click.IntRange(1),
+        metavar="N",
+        help="Find exactly this many speakers. By default their number is estimated.",
+    ),
+    click.option(
+        "--threshold",
+        type=float,
+        metavar="SCORE",
+        help="Take two voices for one speaker if they score at least this. It needs no calibration.",
+    ),
 )
 
 
 @click.command()
 @click.argument("audio", type=Path)
 @click.option(
-    "--people", type=Path, metavar="GALLERY", help="Name those who are in this gallery, or folder of voiceprints."
+    "--people", type=Path, metavar="GALLERY", help="Name the speakers who are in this gallery or folder of voiceprints."
 )
 @click.option("--rttm", type=Path, help="Write the turns in NIST's RTTM format.")
 @click.option("--plot", type=Path, help="Draw the timeline, as .png, .svg or .pdf.")
@@ -34,7 +44,10 @@ def diarize(
     json: bool,
     **options: Any,
 ) -> None:
-    """Who spoke when?"""
+    """Who spoke when?
+
+    This is speaker diarization: it finds the speakers in AUDIO, and the turns of each.
+    """
     check_output(rttm, "list of segments")
     check_plot(plot)
     found = judge(system).diarize(*audio_files([audio]), people=people and open_people(people, system), **options)
@@ -45,8 +58,8 @@ def diarize(
     if json:
         say_json({"file": found.recording, "segments": [turn._asdict() for turn in found.segments]})
         return
-    say(f"{len(found.speakers)} speaker(s), in {len(found.segments)} turn(s).")
-    say_table((f"{start:9.2f}", "to", f"{end:.2f} s", speaker) for start, end, speaker in found.segments)
+    say(f"Found {counted(len(found.speakers), 'speaker')} in {counted(len(found.segments), 'turn')}.")
+    say_table((span(start, end), speaker) for start, end, speaker in found.segments)
 
 
 @click.command()
@@ -56,7 +69,7 @@ def diarize(
 def cluster(audio: Sequence[Path], system: str | None, json: bool, **options: Any) -> None:
     """Group recordings by speaker.
 
-    Each holds one person. A FOLDER stands for all the recordings in it.
+    Each recording must hold one person. A FOLDER stands for all the recordings in it and in its subfolders.
     """
     from samevoice.io.datasets.folders import recordings_in
 
@@ -65,5 +78,5 @@ def cluster(audio: Sequence[Path], system: str | None, json: bool, **options: An
     if json:
         say_json([{"file": file.name, "speaker": label} for file, label in zip(files, labels, strict=True)])
         return
-    say(f"{max(labels) + 1} speaker(s) in {len(files)} recording(s).")
-    say_table(sorted(zip(labels, (file.name for file in files), strict=True)))
+    say(f"Found {counted(max(labels) + 1, 'speaker')} in {counted(len(files), 'recording')}.")
+    say_table([("speaker", "recording"), *sorted(zip(labels, (file.name for file in files), strict=True))])

@@ -26,16 +26,18 @@ if TYPE_CHECKING:
     from samevoice.arrays import Floats
 
 _speech = together(click.argument("data", type=Path, metavar="DATA|AUDIO"), excerpt_options)
-_arrays_output = output_option("A Kaldi .ark (with its .scp), a NumPy .npz or, for one recording, a .npy.")
+_arrays_output = output_option(
+    "The file to write: a Kaldi .ark (with its .scp), a NumPy .npz or, for one recording, a .npy."
+)
 
 
 @click.command()
 @click.argument("thing", required=False)
 @json_option
 def info(thing: str | None, json: bool) -> None:
-    """Describe a system, voiceprint, gallery, recipe, data set or audio file.
+    """Describe a file, a data set or this installation.
 
-    Without one, describe this installation.
+    THING is a system, voiceprint, gallery, recipe, data set or audio file. Without it, the installation is described.
     """
     import tomli_w
 
@@ -53,7 +55,7 @@ def info(thing: str | None, json: bool) -> None:
     "--recipe",
     default="wideband-gmm",
     metavar="NAME|FILE",
-    help="The recipe whose front end to use; wideband-gmm by default.",
+    help="Use this recipe's front end. The default is wideband-gmm.",
 )
 @click.option("--system", metavar="SYSTEM", help="Use this system's front end instead.")
 @settings_option
@@ -61,7 +63,10 @@ def info(thing: str | None, json: bool) -> None:
 def features(
     data: Path, output: Path, recipe: str, system: str | None, settings: Sequence[str], **options: Any
 ) -> None:
-    """Write the features of the speech in each recording."""
+    """Write each recording's features, such as MFCCs.
+
+    Only the frames that voice activity detection (VAD) takes for speech are written.
+    """
     check_output(output, "set of features")
     chosen = sv.Recipe.load(sv.load(system).recipe if system else recipe, parse_settings(settings))
     with long_job(options) as job:
@@ -74,7 +79,7 @@ def features(
 @_arrays_output
 @job_options
 def embed(system: str, data: Path, output: Path, **options: Any) -> None:
-    """Write one vector for each recording, such as its i-vector."""
+    """Write each recording's speaker embedding, such as its i-vector."""
     check_output(output, "set of embeddings")
     loaded = sv.load(system)
     with long_job(options) as job:
@@ -84,9 +89,9 @@ def embed(system: str, data: Path, output: Path, **options: Any) -> None:
 @click.command(epilog=SYSTEM_HELP)
 @click.argument("system")
 @output_option("The file to write, such as final.dubm or slow.mat.")
-@click.option("--transform", metavar="NAME", help="Write this transform, and not the UBM.")
+@click.option("--transform", metavar="NAME", help="Write this transform in place of the UBM.")
 def export(system: str, output: Path, transform: str | None) -> None:
-    """Write a system's UBM, or one of its transforms, in Kaldi's format."""
+    """Write a system's UBM or fMLLR transform in Kaldi's format."""
     check_output(output, "Kaldi mixture" if transform is None else "Kaldi transform")
     loaded = sv.load(system)
     if transform is None:

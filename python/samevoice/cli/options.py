@@ -21,9 +21,13 @@ Options = dict[str, Any]
 Command = Callable[..., Any]
 Decorator = Callable[[Command], Command]
 
-DATA_HELP = "A data set is a folder of speaker folders, a Kaldi data directory, a CSV file, or a file of embeddings."
+DATA_HELP = (
+    "A data set is a folder with a subfolder for each speaker, a Kaldi data directory, a manifest such as a CSV file, "
+    "or a file of embeddings."
+)
 DEFAULT_SYSTEM = "general-2"
 SYSTEM_HELP = "SYSTEM is a saved system, a bundled one such as general-2, or a published network's .onnx file."
+_FOR_EACH = "Give it once for all files, or once for each."
 
 
 def together(*decorators: Decorator) -> Decorator:
@@ -44,45 +48,96 @@ def _part_option(name: str, metavar: str, text: str) -> Decorator:
 
 
 excerpt_options = together(
-    _part_option("--start", "TIME", "Begin here, such as 90 or 1:30. Give it once for all files, or once for each."),
-    _part_option("--end", "TIME|all", "Stop here. Likewise."),
+    _part_option("--start", "TIME", f"Start at this time, in seconds (90) or minutes and seconds (1:30). {_FOR_EACH}"),
+    _part_option("--end", "TIME|all", f"Stop at this time; 'all' reads to the end. {_FOR_EACH}"),
 )
-json_option = click.option("--json", is_flag=True, help="Print JSON.")
+json_option = click.option("--json", is_flag=True, help="Print the result as JSON.")
 settings_option = click.option(
-    "--set", "settings", multiple=True, metavar="KEY=VALUE", help="Change a setting of the recipe."
+    "--set",
+    "settings",
+    multiple=True,
+    metavar="KEY=VALUE",
+    help="Change a setting of the recipe; `samevoice info RECIPE` lists them. It can be repeated.",
 )
-two_speaker_option = click.option("--two-speaker", is_flag=True, help="The person may be one of two in the recording.")
+two_speaker_option = click.option(
+    "--two-speaker", is_flag=True, help="Look for the person in a test recording of two people, such as a call."
+)
 listening_options = together(
     click.option(
         "--system",
         metavar="SYSTEM",
-        help="A saved system, a bundled one or a .onnx file. By default the bundled one that suits the voiceprint.",
+        help=f"Use this saved system, bundled system or published network (.onnx). The default is {DEFAULT_SYSTEM}, "
+        "or the bundled system that made an older voiceprint.",
     ),
-    _part_option("--channel", "N|all", "The channel to use, from 0. Give it once for all files, or once for each."),
+    _part_option("--channel", "N|all", f"Use only this channel, counted from 0. {_FOR_EACH}"),
     excerpt_options,
     json_option,
 )
 method_options = together(
-    click.option("--norm", metavar="none|z|h|t|zt|s|as|am", help="Score normalization. By default the recipe's."),
-    click.option("--transform", metavar="none|NAME|auto", help="An fMLLR transform for the test speech."),
-    click.option("--backend", metavar="cosine|plda", help="How embeddings are compared."),
+    click.option(
+        "--norm",
+        metavar="NAME",
+        help="Normalize scores against the impostor cohort: none, z (Z-norm), h (H-Norm), t (T-norm), zt (ZT-norm), "
+        "s (S-norm), as (adaptive S-norm) or am (adaptive mean). The default is the system's own.",
+    ),
+    click.option(
+        "--transform", metavar="none|NAME|auto", help="Apply one of the system's fMLLR transforms to the test speech."
+    ),
+    click.option(
+        "--backend", metavar="cosine|plda", help="Compare i-vectors or stored embeddings by their cosine, or by PLDA."
+    ),
 )
 decision_options = together(
-    click.option("--false-accept", type=float, help="The share of strangers that may be accepted; 0.01 by default."),
-    click.option("--prior", type=float, help="Decide by expected cost: how likely the same person is beforehand."),
-    click.option("--miss-cost", type=float, help="With --prior: the cost of rejecting the right person; 1 by default."),
-    click.option("--false-accept-cost", type=float, help="With --prior: the cost of accepting a stranger; likewise."),
-    click.option("--threshold", type=float, help="Accept scores from this value up. It needs no calibration."),
+    click.option(
+        "--false-accept",
+        type=float,
+        metavar="RATE",
+        help="Hold the false-accept rate (FAR), the share of impostors accepted, to this. The default is 0.01, or 1%.",
+    ),
+    click.option(
+        "--prior",
+        type=float,
+        metavar="P",
+        help="Decide by the lowest expected cost instead, given this prior probability that it is the same person.",
+    ),
+    click.option(
+        "--miss-cost",
+        type=float,
+        metavar="COST",
+        help="With --prior, the cost of rejecting the right person. The default is 1.",
+    ),
+    click.option(
+        "--false-accept-cost",
+        type=float,
+        metavar="COST",
+        help="With --prior, the cost of accepting an impostor. The default is 1.",
+    ),
+    click.option(
+        "--threshold",
+        type=float,
+        metavar="SCORE",
+        help="Accept every score of at least this instead. It needs no calibration.",
+    ),
     method_options,
 )
 job_options = together(
     click.option("--skip-bad", is_flag=True, help="Leave out recordings that cannot be used, and list them."),
-    click.option("--cache", type=Path, help="A folder that keeps features, and lets training resume."),
+    click.option(
+        "--cache", type=Path, help="Keep features in this folder, to reuse them and to resume a stopped training."
+    ),
     click.option("--scheduler", metavar="ADDRESS", help="Run on the Dask cluster at this address."),
-    click.option("--allow-commands", is_flag=True, help="Run the commands in .scp files."),
+    click.option(
+        "--allow-commands",
+        is_flag=True,
+        help="Run the shell commands in .scp files. Use it only on data that you trust.",
+    ),
 )
 trial_options = together(
-    click.option("--trials", type=Path, help="The pairs to score. By default TEST/trials, or else all pairs."),
+    click.option(
+        "--trials",
+        type=Path,
+        help="Score the pairs in this trial list. The default is TEST/trials if it exists, or else all pairs.",
+    ),
     two_speaker_option,
     method_options,
 )
@@ -132,6 +187,8 @@ def as_data(path: Path) -> "Path | list[sv.Utterance]":
     """A data set, or the part of one recording that --start and --end choose."""
     if not any(map(click.get_current_context().meta.get, ("--start", "--end"))):
         return path
+    if path.is_dir():
+        raise click.UsageError(f"{path}: is a folder, but --start and --end choose a part of one recording.")
     return [sv.Utterance(path.stem, path.stem, audio_files([path])[0])]
 
 
@@ -147,7 +204,7 @@ def open_people(path: Path, system: str | None) -> "Path | sv.Gallery":
 
 def open_gallery(path: Path, system: str | None, may_be_new: bool = False) -> "sv.Gallery":
     if not may_be_new and not (path.is_file() and path.stat().st_size):
-        raise SamevoiceError(f"{path}: there is no such gallery; check the path, or make it by enroll --gallery")
+        raise SamevoiceError(f"{path}: there is no such gallery; check the path, or make one with enroll --gallery")
     return click.get_current_context().with_resource(sv.Gallery(path, system=system))
 
 

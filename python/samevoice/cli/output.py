@@ -80,6 +80,14 @@ def complain(kind: str, message: object) -> None:
     print(_printable(f"{kind}: {message}", sys.stderr), file=sys.stderr)
 
 
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def span(start: float, end: float) -> str:
+    return f"{start:9.2f} to {end:7.2f} s"
+
+
 def say_json(value: object) -> None:
     print(json.dumps(value, indent=2, allow_nan=False, default=lambda array: array.tolist()))
 

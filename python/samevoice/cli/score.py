@@ -23,9 +23,13 @@ from samevoice.cli.output import check_output, check_plot, complain, save_plot, 
 @click.command(epilog=DATA_HELP)
 @click.argument("data", type=Path)
 @output_option("The trial list to write.")
-@click.option("--size", type=int, default=1_000_000, help="The most trials; a million by default.")
-@click.option("--same-sex", is_flag=True, help="Pair only people of one sex.")
-@click.option("--same-session", is_flag=True, help="Also make target trials within one session, which are too easy.")
+@click.option(
+    "--size", type=int, default=1_000_000, metavar="N", help="Make at most this many trials. The default is a million."
+)
+@click.option("--same-sex", is_flag=True, help="Pair each person only with people of the same sex.")
+@click.option(
+    "--same-session", is_flag=True, help="Also make target trials within one session, which understate the errors."
+)
 def trials(data: Path, output: Path, **options: Any) -> None:
     """Make a trial list from the labels of a data set.
 
@@ -40,13 +44,13 @@ def trials(data: Path, output: Path, **options: Any) -> None:
 
 @click.command(epilog=f"{SYSTEM_HELP} {DATA_HELP}")
 @output_option("The file of scores to write.")
-@click.option("--llr", is_flag=True, help="Write calibrated log-likelihood ratios.")
+@click.option("--llr", is_flag=True, help="Write calibrated log-likelihood ratios (LLRs) in place of scores.")
 @trial_parameters
 @job_options
 def score(system: str, enroll: Path, test: Path, output: Path, trials: Path | None, **options: Any) -> None:
     """Score a list of trials between two data sets.
 
-    Each line of the output is: enroll test score
+    ENROLL holds the speakers to enroll, and TEST the recordings to test. Each line of the output is: enroll test score
     """
     check_output(output, "score list")
     loaded = sv.load(system)
@@ -69,14 +73,25 @@ class _FuseCommand(click.Command):
 @click.argument("scores", type=Path, nargs=-1, required=True)
 @click.option("--trials", type=Path, required=True, help="The trials to learn from, labelled target or nontarget.")
 @click.option(
-    "--apply", type=Path, multiple=True, metavar="SCORES...", help="Fuse these: one for each of SCORES, in that order."
+    "--apply",
+    type=Path,
+    multiple=True,
+    metavar="SCORES...",
+    help="Apply the weights to these score files, one for each of SCORES and in the same order.",
 )
-@click.option("--prior", type=float, default=0.5, help="The targets' share of the fit; 0.5 by default.")
+@click.option(
+    "--prior",
+    type=float,
+    default=0.5,
+    metavar="P",
+    help="Weight the trials for this prior probability of a target. The default is 0.5.",
+)
 @output_option("The file of log-likelihood ratios to write.")
 def fuse(scores: Sequence[Path], trials: Path, apply: Sequence[Path], prior: float, output: Path) -> None:
     """Calibrate and fuse score files, by logistic regression.
 
-    It prints the weights. Without --apply it writes the ratios of the trials that it learned from.
+    It learns a weight for each of SCORES, prints the weights, and writes log-likelihood ratios. Without --apply, those
+    are for the trials that it learned from.
     """
     check_output(output, "score list")
     fused = sv.fuse(scores, trials, apply or None, prior=prior)
@@ -88,31 +103,45 @@ def fuse(scores: Sequence[Path], trials: Path, apply: Sequence[Path], prior: flo
 
 @click.command(epilog=DATA_HELP)
 @click.argument("scores", type=Path, nargs=-1, required=True)
-@click.option("--trials", type=Path, help="The trials, labelled target or nontarget unless --data is given.")
 @click.option(
-    "--data", type=Path, multiple=True, help="Take speakers and sexes from this data set. Twice: ENROLL, then TEST."
+    "--trials", type=Path, help="The trial list. It must label each trial target or nontarget, unless --data is given."
 )
-@click.option("--plot", type=Path, help="Draw the DET curves, as .png, .svg or .pdf.")
+@click.option(
+    "--data",
+    type=Path,
+    multiple=True,
+    help="Take speakers and sexes from this data set. For two sets, give it twice: ENROLL, then TEST.",
+)
+@click.option("--plot", type=Path, help="Draw the detection error tradeoff (DET) curves, as .png, .svg or .pdf.")
 @click.option("--tippett", type=Path, help="Draw a Tippett plot, for scores that are LLRs.")
-@click.option("--bayes-error", type=Path, help="Draw the DCF over the prior, for scores that are LLRs.")
 @click.option(
-    "--costs", default="voxceleb", help="For the DCF: voxceleb (the default), voxsrc, nist-2008 or nist-2010."
+    "--bayes-error", type=Path, help="Draw the normalized Bayes error over the prior, for scores that are LLRs."
 )
-@click.option("--prior", type=float, help="The prior of a target, in place of that of --costs.")
-@click.option("--miss-cost", type=float, help="The cost of a miss, likewise.")
-@click.option("--false-accept-cost", type=float, help="The cost of a false accept, likewise.")
+@click.option(
+    "--costs",
+    default="voxceleb",
+    metavar="NAME",
+    help="Take the DCF's prior and costs from voxceleb (the default), voxsrc, nist-2008 or nist-2010.",
+)
+@click.option("--prior", type=float, metavar="P", help="Change the DCF's prior probability of a target (P_target).")
+@click.option("--miss-cost", type=float, metavar="COST", help="Change the DCF's cost of a miss (C_miss).")
+@click.option("--false-accept-cost", type=float, metavar="COST", help="Change the DCF's cost of a false accept (C_fa).")
 @click.option(
     "--false-accept",
     type=float,
     multiple=True,
     default=(0.01, 0.001),
-    help="Report the misses at this rate. It can be repeated; 0.01 and 0.001 by default.",
+    metavar="RATE",
+    help="Report the miss rate (FRR) at this false-accept rate (FAR). It can be repeated. "
+    "The defaults are 0.01 and 0.001.",
 )
 @json_option
 def evaluate(scores: Sequence[Path], trials: Path | None, data: Sequence[Path], json: bool, **options: Any) -> None:
     """Report error rates: EER, detection costs and Cllr.
 
-    SCORES are files that score wrote, or the like.
+    SCORES are score files, from `samevoice score` or another toolkit. EER is the equal error rate, DCF the detection
+    cost function, and Cllr the log-likelihood-ratio cost. The actual DCF, Cllr and C_primary mean something only if the
+    scores are calibrated log-likelihood ratios (LLRs).
     """
     if len(data) > 2 or not (trials or data):
         raise click.UsageError("Give --trials, or --data once or twice, or both.")
@@ -134,18 +163,18 @@ def evaluate(scores: Sequence[Path], trials: Path | None, data: Sequence[Path], 
     if json:
         say_json([{"scores": name} | _record(result) for name, result in results.items()])
         return
-    custom = f"prior {costs.prior:g}, miss {costs.miss:g}, false accept {costs.false_accept:g}"
     for name, result in results.items():
-        _report(name, result, custom if changes else f"{options['costs']} costs")
+        _report(name, result)
 
 
-def _report(name: str, result: "sv.Evaluation", costs: str) -> None:
+def _report(name: str, result: "sv.Evaluation") -> None:
+    costs = f"P_target {result.costs.prior:g}, C_miss {result.costs.miss:g}, C_fa {result.costs.false_accept:g}"
     columns, if_ratios = [result, *result.by_sex.values()], "if the scores are LLRs"
 
     def row(label: str, field: str, form: str, remark: str = "") -> list[str]:
         return ["", label, *(format(getattr(each, field), form) for each in columns), remark]
 
-    interval = "95% interval {:.2%} to {:.2%}, by speaker".format(*result.eer_interval) if result.eer_interval else ""
+    interval = "95% confidence interval {:.2%} to {:.2%}".format(*result.eer_interval) if result.eer_interval else ""
     rows = [
         row("EER", "eer", ".2%", interval),
         row("minDCF", "min_dcf", ".3f", costs),
@@ -156,9 +185,9 @@ def _report(name: str, result: "sv.Evaluation", costs: str) -> None:
         row("C_primary", "c_primary", ".3f", if_ratios),
     ]
     for rate in result.miss_rates:
-        remark = f"at {100 * rate:g}% false accepts"
-        remark += ", which so few trials cannot show" * (0 < rate * result.nontargets < 1)
-        rows.append(["", "misses", *(f"{each.miss_rates[rate]:.2%}" for each in columns), remark])
+        remark = f"at {100 * rate:g}% FAR"
+        remark += ", which needs more non-target trials to measure" * (0 < rate * result.nontargets < 1)
+        rows.append(["", "miss rate", *(f"{each.miss_rates[rate]:.2%}" for each in columns), remark])
     if result.by_sex:
         heading = ["", "", "all", *({"f": "female", "m": "male"}[sex] for sex in result.by_sex), ""]
         rows = [heading, row("targets", "targets", ","), row("non-targets", "nontargets", ","), *rows]

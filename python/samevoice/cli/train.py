@@ -28,14 +28,21 @@ _system_output = output_option("The system to write, such as my.system.")
     "--recipe",
     required=True,
     metavar="NAME|FILE",
-    help="telephone, wideband, telephone-gmm, wideband-gmm, wideband-ivector, embeddings, or a TOML file.",
+    help="The kind of system: telephone or wideband (supervectors), telephone-gmm or wideband-gmm (GMM-UBM), "
+    "wideband-ivector (i-vectors and PLDA), embeddings (PLDA on your own vectors), or a TOML file.",
 )
 @_system_output
-@click.option("--cohort", type=Path, help="A data set of other speakers, for score normalization.")
+@click.option("--cohort", type=Path, help="Normalize scores against the impostors in this data set of other speakers.")
 @click.option(
-    "--backend-data", type=Path, help="Speakers with several recordings each, for the back end. By default DATA."
+    "--backend-data",
+    type=Path,
+    help="Train the back end on this data set, which has several recordings of each speaker. The default is DATA.",
 )
-@click.option("--ubm", type=Path, help="A diagonal GMM in Kaldi's format, in place of training a UBM.")
+@click.option(
+    "--ubm",
+    type=Path,
+    help="Use this diagonal GMM in Kaldi's format as the universal background model (UBM), and train none.",
+)
 @settings_option
 @job_options
 def train(
@@ -48,7 +55,7 @@ def train(
     settings: Sequence[str],
     **options: Any,
 ) -> None:
-    """Train a system on your own speech."""
+    """Train a system on your own data set."""
     check_output(output, "system")
     given = sv.kaldi.read_gmm(ubm) if ubm else None
     with long_job(options) as job:
@@ -62,17 +69,23 @@ def train(
 @click.command(epilog=f"{SYSTEM_HELP} {DATA_HELP}")
 @click.argument("system")
 @click.argument("data", type=Path, required=False)
-@click.option("--name", required=True, help="What --transform will call it, such as slow.")
+@click.option("--name", required=True, help="The name by which --transform will choose it, such as slow.")
 @_system_output
-@click.option("--reference", type=Path, help="A data set of normal speech. By default the UBM stands for it.")
+@click.option(
+    "--reference",
+    type=Path,
+    help="Map DATA to this data set of normal speech. By default it is mapped to the system's UBM.",
+)
 @click.option(
     "--kind",
     type=click.Choice(["full", "diagonal", "offset"]),
     default="full",
-    help="Full by default. The others need less speech.",
+    help="The form of the transform. The default is full; the others need less speech.",
 )
 @click.option(
-    "--copy-from", metavar="PATH", help="In place of DATA: a system that has this transform, or a Kaldi .mat file."
+    "--copy-from",
+    metavar="PATH",
+    help="Copy the transform from this system or Kaldi .mat file, in place of learning it from DATA.",
 )
 @job_options
 def adapt(
@@ -85,9 +98,9 @@ def adapt(
     copy_from: str | None,
     **options: Any,
 ) -> None:
-    """Learn an fMLLR transform for slow speech, or any other style or channel.
+    """Learn an fMLLR transform for a speaking style or a channel.
 
-    DATA is a data set of that kind of speech.
+    DATA is a data set of that kind of speech, such as slow speech.
     """
     if (data is None) == (copy_from is None):
         raise sv.SamevoiceError("adapt needs either DATA or --copy-from")
@@ -100,7 +113,7 @@ def adapt(
         with long_job(options) as job:
             adapted = adapted.adapt(data, name, reference, kind=kind, **job)
     adapted.save(output)
-    gain = f", which raises the log-likelihood by {adapted.transforms[name].gain:.3f} for each frame" if data else ""
+    gain = f", which raises the log-likelihood by {adapted.transforms[name].gain:.3f} per frame" if data else ""
     say(f"Saved {output} with the transform {name}{gain}.")
 
 
@@ -112,10 +125,11 @@ def adapt(
 @trial_options
 @job_options
 def calibrate(system: str, data: Path, test: Path | None, output: Path, trials: Path | None, **options: Any) -> None:
-    """Learn likelihood ratios and decisions from audio like that the system will meet.
+    """Fit likelihood ratios and thresholds to your own audio.
 
-    DATA is a data set, or a folder of unlabelled recordings in which some people recur. With TEST, DATA holds the
-    enrollments, and the trials are those between the two.
+    DATA should sound like the audio that the system will judge. It is a data set, or one folder of unlabelled
+    recordings, without subfolders, in which some people speak more than once. With TEST, DATA holds the enrollments,
+    and the trials are those between the two. Existing voiceprints stay valid.
     """
     from samevoice.pipeline.training.calibrate import NOTE
 

@@ -21,13 +21,15 @@ from samevoice.cli.options import (
     open_people,
     two_speaker_option,
 )
-from samevoice.cli.output import check_output, check_plot, complain, save_plot, say, say_json, say_table
+from samevoice.cli.output import check_output, check_plot, complain, counted, save_plot, say, say_json, say_table, span
 
 if TYPE_CHECKING:
     from samevoice.io.audio.audio import AudioFile
 
 _recordings = click.argument("audio", type=Path, nargs=-1, required=True)
-_pool_option = click.option("--pool", is_flag=True, help="The recordings are phrases by one person; give one answer.")
+_pool_option = click.option(
+    "--pool", is_flag=True, help="Take the recordings as one person's, and give one answer for all of them."
+)
 _ANSWERS = {True: "Same speaker", False: "Different speakers", None: "Cannot tell"}
 
 
@@ -40,7 +42,8 @@ _ANSWERS = {True: "Same speaker", False: "Different speakers", None: "Cannot tel
 def compare(first: Path, second: Path, system: str | None, json: bool, **options: Any) -> None:
     """Are two recordings of the same person?
 
-    A holds one person, and B is the recording in question.
+    A holds one known person, and B is the recording in question. The answer is "Same speaker", "Different speakers"
+    or "Cannot tell", with the log-likelihood ratio (LLR) that it rests on.
     """
     files = audio_files([first, second])
     chosen = sv.load(system or DEFAULT_SYSTEM)
@@ -60,9 +63,15 @@ def compare(first: Path, second: Path, system: str | None, json: bool, **options
 @_recordings
 @click.option("-o", "--output", type=Path, help="The voiceprint to write, such as NAME.voiceprint.")
 @click.option("--add", is_flag=True, help="Add to the voiceprint that is already in that file.")
-@click.option("--gallery", type=Path, help="In place of -o: the gallery to add to, which is made if need be.")
+@click.option(
+    "--gallery",
+    type=Path,
+    help="Add to this gallery, one file of many people, in place of -o. A missing one is created.",
+)
 @click.option("--name", help="The person's name in the gallery.")
-@click.option("--force", is_flag=True, help="Keep all the speech, even if it is too little or sounds like two people.")
+@click.option(
+    "--force", is_flag=True, help="Keep all the speech, even if it is too short, is clipped or sounds like two people."
+)
 @listening_options
 def enroll(
     audio: Sequence[Path],
@@ -74,7 +83,10 @@ def enroll(
     system: str | None,
     json: bool,
 ) -> None:
-    """Make a voiceprint from recordings of one person."""
+    """Make a voiceprint from recordings of one person.
+
+    Give about 20 s of speech or more, if possible from several occasions.
+    """
     from samevoice.io.files import locked
 
     if gallery and name is not None and not output:
@@ -96,9 +108,9 @@ def enroll(
     if json:
         say_json({"file": str(output or gallery), "recordings": person.recordings, "speech_seconds": seconds})
         return
-    say(f"{done}: {seconds:.1f} s of speech from {person.recordings} recording(s).")
+    say(f"{done}. The voiceprint has {seconds:.1f} s of speech from {counted(person.recordings, 'recording')}.")
     if seconds < 10:
-        say(f"That is little; 20 s or more works much better. Add recordings{' with --add' * bool(output)}.")
+        say(f"That is little speech; 20 s or more works much better. Add recordings{' with --add' * bool(output)}.")
 
 
 @click.command()
@@ -116,7 +128,7 @@ def remove(gallery: Path, name: str) -> None:
 @click.command()
 @click.argument("voiceprint", type=Path, metavar="VOICEPRINT|GALLERY")
 @_recordings
-@click.option("--name", help="Who it should be, of the people in GALLERY.")
+@click.option("--name", help="The person in GALLERY whom the speaker claims to be.")
 @_pool_option
 @listening_options
 @two_speaker_option
@@ -130,15 +142,14 @@ def verify(
     json: bool,
     **options: Any,
 ) -> int:
-    """Is this the person of a voiceprint?
+    """Is this the person who enrolled?
 
-    VOICEPRINT is a file that enroll made. Each recording gets its own answer.
+    VOICEPRINT is a file that enroll made; a GALLERY needs --name. Each recording gets its own answer.
     """
-    from samevoice.io.database import is_database
-
-    if name is None and is_database(voiceprint):
-        raise click.UsageError(f"{voiceprint}: is a gallery; say who it should be with --name, or run identify.")
-    person = sv.Voiceprint.load(voiceprint) if name is None else open_gallery(voiceprint, system)[name]
+    if name is None:
+        person = _load_voiceprint(voiceprint, if_gallery="say who it should be with --name, or run identify")
+    else:
+        person = open_gallery(voiceprint, system)[name]
     chosen = judge(system)
 
     def answer(name: str, files: Sequence["AudioFile"]) -> dict[str, Any]:
@@ -155,7 +166,11 @@ def verify(
 @click.argument("people", type=Path, metavar="GALLERY|FOLDER")
 @_recordings
 @click.option(
-    "--top", type=click.IntRange(1), default=3, metavar="N", help="How many candidates to show; 3 by default."
+    "--top",
+    type=click.IntRange(1),
+    default=3,
+    metavar="N",
+    help="Show this many of the best candidates. The default is 3.",
 )
 @_pool_option
 @listening_options
@@ -172,7 +187,8 @@ def identify(
 ) -> int:
     """Which of the enrolled people is this, if any?
 
-    GALLERY is a file that enroll --gallery made. A FOLDER holds a NAME.voiceprint for each person.
+    This is open-set identification: the answer may be nobody. GALLERY is a file that enroll --gallery made. A FOLDER
+    holds a NAME.voiceprint for each person.
     """
     known = open_people(people, system)
     identify = partial(judge(system).identify, known) if isinstance(known, Path) else known.identify
@@ -184,7 +200,7 @@ def identify(
             doubt = next((result.reason for _, result in found if result.accepted is None), "")
             answers = {
                 True: found.name,
-                False: f"Nobody of the {found.people:,} enrolled",
+                False: f"No match among the {found.people:,} enrolled" if found.people else "Nobody is enrolled",
                 None: f"Cannot tell: {doubt}",
             }
             say(f"{name}: {answers[found.accepted]}")
@@ -211,13 +227,14 @@ def track(
     json: bool,
     **options: Any,
 ) -> None:
-    """When does the person of a voiceprint speak?
+    """When does an enrolled person speak?
 
-    AUDIO is a recording of any number of people.
+    VOICEPRINT is a file that enroll made, and AUDIO is a recording of any number of people.
     """
     check_output(rttm, "list of segments")
     check_plot(plot)
-    found = judge(system).track(voiceprint, *audio_files([audio]), **options)
+    person = _load_voiceprint(voiceprint, if_gallery="run diarize --people to find its people in a recording")
+    found = judge(system).track(person, *audio_files([audio]), **options)
     if rttm:
         found.save_rttm(rttm, voiceprint.stem)
     if plot:
@@ -237,9 +254,24 @@ def track(
         rows = ((f"{time:.2f}", f"{score:.3f}") for time, score in zip(found.times, found.scores, strict=True))
         say_table([("time", "score"), *rows])
         return
+    if not found.segments:
+        say(f"{voiceprint.stem} was not recognized anywhere{where}.")
+        return
     total = sum(end - start for start, end in found.segments)
-    say(f"{voiceprint.stem} speaks for {total:.1f} s{where}, in {len(found.segments)} segment(s).")
-    say_table((f"{start:9.2f}", "to", f"{end:.2f} s") for start, end in found.segments)
+    say(f"{voiceprint.stem} was recognized for {total:.1f} s{where}, in {counted(len(found.segments), 'segment')}.")
+    say(*(span(start, end) for start, end in found.segments))
+
+
+def _load_voiceprint(path: Path, if_gallery: str) -> "sv.Voiceprint":
+    from samevoice.io.audio.audio import AUDIO_FILE
+    from samevoice.io.container import stored_kind
+    from samevoice.io.database import is_database
+
+    if is_database(path):
+        raise click.UsageError(f"{path}: is a gallery; {if_gallery}.")
+    if AUDIO_FILE.fullmatch(path.name) and path.is_file() and not stored_kind(path):
+        raise click.UsageError(f"{path}: is a recording; name a voiceprint first, which enroll makes.")
+    return sv.Voiceprint.load(path)
 
 
 def _answer_each(
@@ -268,11 +300,11 @@ def _explain(result: "sv.Result") -> list[str]:
         return [f"Cannot tell: {result.reason}.", f"  {_figures(result)}"]
     lines = [f"{_ANSWERS[result.accepted]}."]
     if result.llr is not None:
-        side = "the same person" if result.llr >= 0 else "different people"
+        favored, other = ("one speaker", "two") if result.llr >= 0 else ("two speakers", "one")
         ratio = math.exp(abs(result.llr))
         odds = ratio - ratio % 10 ** (math.floor(math.log10(ratio)) - 1)  # Two digits, and never an overstatement.
         lines.append(
-            f"  The evidence is {'at least ' * result.llr_is_capped}{odds:,g} times likelier for {side} than otherwise."
+            f"  The evidence is {'at least ' * result.llr_is_capped}{odds:,g} times as likely with {favored} as with {other}."
         )
     return [*lines, f"  Why: {result.reason}.", f"  {_figures(result)}"]
 

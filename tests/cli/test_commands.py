@@ -149,6 +149,8 @@ def test_info_describes_each_kind_of_thing(run, tmp_path):
         ("compare test/s0/1.wav test/s0/2.wav --channel left", "--channel takes"),
         ("verify test/s0/1.wav one.voiceprint", "is a recording; name a voiceprint"),
         ("features test --start 1 -o part.npz", "a part of one recording"),
+        ("compare one.voiceprint test/s0/1.wav", "is a voiceprint, a system or another zip archive, not audio"),
+        ("info test/trials", "is not a system, voiceprint, gallery"),
         ("verify my.system test/s0/1.wav", "is a system, not a voiceprint"),
         ("verify one.voiceprint test/s0/1.wav --system one.voiceprint", "is a voiceprint, not a system"),
         ("verify one.voiceprint test/s0/1.wav", "another system"),

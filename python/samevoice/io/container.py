@@ -65,6 +65,7 @@ def read_container(stored: File, kind: str, migrations: Migrations = ()) -> tupl
         start = file.read(_SIGNATURE_BYTES)
         if not _SIGNATURE.match(start):
             cause = "is not a samevoice file" if start else "is empty"
+            cause = "is a gallery or another database" if start.startswith(b"SQLite") else cause
             raise SamevoiceError(f"{path}: {cause}; name a {kind} that samevoice saved")
         source = file if file.seekable() and file.tell() == len(start) else io.BytesIO(start + read_bounded(file, path))
         try:

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from samevoice import __version__, _core
+from samevoice.errors import SamevoiceError
 from samevoice.io.audio.audio import AUDIO_FILE, AudioFile
 from samevoice.io.container import stored_kind
 from samevoice.io.database import is_database
@@ -42,6 +43,8 @@ def describe(thing: str | None) -> dict[str, Any]:
             return {"people": {name: _voiceprint(person) for name, person in people.items()}}
     if suffix == ".voiceprint" or (path.is_file() and stored_kind(path) == "voiceprint"):
         return _voiceprint(Voiceprint.load(path))
+    if path.is_file() and thing not in BUNDLED and suffix not in (".system", ".onnx") and not stored_kind(path):
+        raise SamevoiceError(f"{thing}: is not a system, voiceprint, gallery, recipe, data set or audio file")
     return load(thing).describe()
 
 

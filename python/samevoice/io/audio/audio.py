@@ -74,13 +74,19 @@ class Audio(Recording):
         name = "the audio bytes"
         if not isinstance(content, bytes | bytearray | memoryview):
             raise SamevoiceError(f"{name}: must be bytes, not {type(content).__name__}; decode any base64 first")
+        has_header = bytes(content[:4]) in (b"RIFF", b"OggS", b"fLaC")
         if rate is None and encoding is None:
             file = io.BytesIO(content)
             file.name = name
-            return cls.read(file)
+            try:
+                return cls.read(file)
+            except SamevoiceError as error:
+                if has_header or not content:
+                    raise
+                raise type(error)(f"{error} or, for samples without a header, give their rate and encoding") from error
         if rate is None or encoding is None:
             raise SamevoiceError(f"{name}: give both the rate and the encoding or, for the bytes of a file, neither")
-        if bytes(content[:4]) in (b"RIFF", b"OggS", b"fLaC"):
+        if has_header:
             raise SamevoiceError(f"{name}: are those of a file, which says its own rate and encoding; give neither")
         decoder = RawDecoder(encoding, name)
         samples = decoder.push(content)

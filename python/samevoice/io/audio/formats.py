@@ -54,6 +54,8 @@ def _choose_decoder(open_file: Callable[[], BinaryIO], stack: ExitStack, name: s
     if not (signature := file.read(4)):
         raise SamevoiceError(f"{name}: is empty (0 bytes); record or copy it again")
     headerless = extension if extension in HEADERLESS and signature not in _SNDFILE else ""
+    if signature == b"PK\3\4" and not headerless:
+        raise SamevoiceError(f"{name}: is a voiceprint, a system or another zip archive, not audio; name a recording")
     # One Ogg stream stays with libsndfile, which gives Opus at its own rate, not at 48 kHz, and seeks exactly.
     if headerless in _RAW or (signature in _SNDFILE and not (signature == b"OggS" and _has_second_stream(file))):
         from samevoice.io.audio.sndfile import SndfileDecoder, UnsupportedError

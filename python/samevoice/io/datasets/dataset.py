@@ -26,6 +26,8 @@ class Dataset(Sequence[Utterance]):
     def __init__(
         self, utterances: Iterable[Utterance], name: str = "data set", trials_path: Path | None = None
     ) -> None:
+        if isinstance(utterances, str | os.PathLike):
+            raise SamevoiceError(f"{utterances}: is a path; open it with Dataset.read")
         self._utterances = tuple(utterances)
         self.name: Final = name
         """What messages call it."""
@@ -101,4 +103,4 @@ def as_dataset(source: DatasetSource, *, allow_commands: bool = False) -> Datase
         return Dataset.read(source, allow_commands=allow_commands)
     if isinstance(source, Iterable):
         return source if isinstance(source, Dataset) else Dataset(source)
-    raise SamevoiceError(f"data must be a path or utterances, not {type(source).__name__}")
+    raise SamevoiceError(f"data must be a path or a list of Utterance(id, speaker, audio), not {type(source).__name__}")

@@ -68,6 +68,8 @@ class Voiceprint:
     """What messages call it."""
 
     def __post_init__(self) -> None:
+        if isinstance(self.entries, str | bytes | os.PathLike):
+            raise SamevoiceError("open a saved voiceprint with Voiceprint.load or Voiceprint.from_bytes")
         if self.sex not in (None, "f", "m"):
             raise SamevoiceError(f"sex must be 'f', 'm' or None, not {self.sex!r}")
 
@@ -172,4 +174,5 @@ def as_voiceprint(source: VoiceprintSource) -> Voiceprint:
         return source
     if isinstance(source, str | os.PathLike):
         return Voiceprint.load(source)
-    raise SamevoiceError(f"expected a Voiceprint or its path, not {type(source).__name__}; call enroll first")
+    cure = "use Voiceprint.from_bytes" if isinstance(source, bytes | bytearray | memoryview) else "call enroll first"
+    raise SamevoiceError(f"expected a Voiceprint or its path, not {type(source).__name__}; {cure}")

@@ -78,6 +78,9 @@ def test_a_timeline_shows_scores_threshold_and_segments():
 def test_mistakes_are_explained():
     with pytest.raises(SamevoiceError, match="at least one curve"):
         plots.det({})
+    for unnamed in (curve := gaussian_curve(3), [curve], {"scores": [0.5]}):
+        with pytest.raises(SamevoiceError, match="by name"):
+            plots.tippett(unnamed)
     with pytest.raises(SamevoiceError, match=r"shape \(2\), not \(3,\)"):
         plots.timeline([0, 1], [0, 1, 2])
 

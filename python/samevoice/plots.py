@@ -30,9 +30,8 @@ def det(curves: Mapping[str, DetCurve], title: str | None = None) -> Figure:
 
     The axes are probit, on which Gaussian scores give straight lines. Their data are fractions.
     """
-    if not curves:
-        raise SamevoiceError("a DET plot needs at least one curve")
-    figure, axes = _figure((5.5, 5.5), title, "False accepts", "Misses")
+    _require_curves(curves)
+    figure, axes = _figure((5.5, 5.5), title, "False-accept rate (FAR)", "Miss rate (FRR)")
     eers = {name: curve.eer() for name, curve in curves.items()}
     ticks = _det_ticks(min(eers.values()), max(eers.values()))
     axes.set_xscale("function", functions=(_probit, ndtr))
@@ -61,19 +60,18 @@ def tippett(curves: Mapping[str, DetCurve], title: str | None = None) -> Figure:
 
     A well-calibrated system's two curves cross near 0.
     """
-    if not curves:
-        raise SamevoiceError("a Tippett plot needs at least one curve")
-    figure, axes = _figure((6.5, 4.5), title, "Natural-log likelihood ratio", "Share of trials")
+    _require_curves(curves)
+    figure, axes = _figure((6.5, 4.5), title, "Log-likelihood ratio (LLR, natural log)", "Cumulative share of trials")
     axes.axvline(0, color="0.75", linewidth=0.8)
     entries: dict[str, Artist] = {}
     for index, (name, curve) in enumerate(curves.items()):
         points = _visible_points(curve)
         points = points[np.isfinite(curve.thresholds[points])]
         for kind, rates, dashes in (
-            ("same speaker, under", curve.misses, "-"),
-            ("different speakers, at or over", curve.false_accepts, "--"),
+            ("same-speaker trials below", curve.misses, "-"),
+            ("different-speaker trials at or above", curve.false_accepts, "--"),
         ):
-            (entries[f"{name}: {kind} this ratio"],) = axes.plot(
+            (entries[f"{name}: {kind} this LLR"],) = axes.plot(
                 curve.thresholds[points], rates[points], dashes, color=f"C{index}", drawstyle="steps-pre"
             )
     _legend_below(figure, entries)
@@ -86,8 +84,7 @@ def bayes_error(curves: Mapping[str, DetCurve], title: str | None = None, *, cos
     The gap to the dashed minimum is what calibration loses. Above 1, it is better to ignore the scores.
     A dotted line marks the odds that `costs` amount to.
     """
-    if not curves:
-        raise SamevoiceError("a Bayes-error plot needs at least one curve")
+    _require_curves(curves)
     figure, axes = _figure((6.5, 4.5), title, "Prior log odds of a target", "Normalized Bayes error (DCF)")
     marked = np.clip(-costs.threshold, -30, 30) if costs else 0
     odds = np.linspace(min(marked - 1, -8), max(marked + 1, 4), 481)
@@ -99,7 +96,7 @@ def bayes_error(curves: Mapping[str, DetCurve], title: str | None = None, *, cos
         for kind, cost, dashes in (("actual", curve.actual_dcf, "-"), ("minimum", curve.hull.min_dcf, "--")):
             (entries[f"{name}: {kind}"],) = axes.plot(odds, list(map(cost, applications)), dashes, color=f"C{index}")
     if costs:
-        entries["The chosen costs"] = axes.axvline(marked, color="0.3", linestyle=":", linewidth=1)
+        entries["Operating point"] = axes.axvline(marked, color="0.3", linestyle=":", linewidth=1)
     _legend_below(figure, entries)
     return figure
 
@@ -127,7 +124,7 @@ def timeline(
         axes.axhline(threshold, color="C3", linestyle="--", linewidth=1, label="Threshold")
     if spans := [(segment[0], segment[1] - segment[0]) for segment in segments]:
         full_height = axes.get_xaxis_transform()
-        axes.broken_barh(spans, (0, 1), transform=full_height, facecolor="C2", alpha=0.2, label="Target speaks")
+        axes.broken_barh(spans, (0, 1), transform=full_height, facecolor="C2", alpha=0.2, label="Speaker recognized")
     axes.margins(x=0)
     figure.legend(loc="outside lower right", ncols=3, frameon=False, fontsize="small")
     return figure
@@ -143,7 +140,13 @@ def turns(segments: Iterable[tuple[float, float, str]], *, title: str | None = N
         axes.broken_barh(own, (row - 0.35, 0.7), facecolor=f"C{row % 10}")
     axes.set_yticks(range(len(spans)), list(map(_drawable, spans)), parse_math=False)
     axes.invert_yaxis()
+    axes.margins(x=0)
     return figure
+
+
+def _require_curves(curves: object) -> None:
+    if not (isinstance(curves, Mapping) and curves and all(isinstance(each, DetCurve) for each in curves.values())):
+        raise SamevoiceError('a plot needs at least one curve by name, such as {"my system": evaluation.curve}')
 
 
 def _legend_below(figure: Figure, entries: Mapping[str, Artist]) -> None:

@@ -10,16 +10,21 @@
 It has no login, so it listens on this machine alone. Put it behind your own.
 """
 
+import argparse
 import asyncio
 import dataclasses
-import sys
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
 import samevoice as sv
 
-people = sv.Gallery(sys.argv[1])
+parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+parser.add_argument("gallery", help="The file that keeps the people. A missing one is created.")
+parser.add_argument("port", type=int, nargs="?", default=8080)
+arguments = parser.parse_args()
+
+people = sv.Gallery(arguments.gallery)
 routes = web.RouteTableDef()
 
 
@@ -48,11 +53,8 @@ async def remove(request: web.Request) -> web.Response:
 @routes.get("/people/{name}/stream")
 async def stream(request: web.Request) -> web.WebSocketResponse:
     person = await asyncio.to_thread(people.__getitem__, request.match_info["name"])
-    call, socket, sent = (
-        sv.load("general-2").stream(person, 8000, encoding="mulaw", window=8),
-        web.WebSocketResponse(),
-        None,
-    )
+    call = sv.load("general-2").stream(person, 8000, encoding="mulaw", window=8)
+    socket, sent = web.WebSocketResponse(), None
     await socket.prepare(request)
     async for message in socket:
         if message.type != web.WSMsgType.BINARY:
@@ -72,4 +74,4 @@ async def explain_mistakes(request: web.Request, handler: Handler) -> web.Stream
 
 application = web.Application(middlewares=[explain_mistakes], client_max_size=20_000_000)
 application.add_routes(routes)
-web.run_app(application, host="127.0.0.1", port=int(sys.argv[2]) if sys.argv[2:] else 8080)
+web.run_app(application, host="127.0.0.1", port=arguments.port)

@@ -303,9 +303,8 @@ def _explain(result: "sv.Result") -> list[str]:
         favored, other = ("one speaker", "two") if result.llr >= 0 else ("two speakers", "one")
         ratio = math.exp(abs(result.llr))
         odds = ratio - ratio % 10 ** (math.floor(math.log10(ratio)) - 1)  # Two digits, and never an overstatement.
-        lines.append(
-            f"  The evidence is {'at least ' * result.llr_is_capped}{odds:,g} times as likely with {favored} as with {other}."
-        )
+        times = f"{'at least ' * result.llr_is_capped}{odds:,g} times"
+        lines.append(f"  The evidence is {times} as likely with {favored} as with {other}.")
     return [*lines, f"  Why: {result.reason}.", f"  {_figures(result)}"]
 
 

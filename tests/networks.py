@@ -1,9 +1,16 @@
 """Tiny ONNX networks with the inputs, outputs and metadata of the published ones."""
 
+import sys
+from importlib.util import find_spec
+
 import numpy as np
 import onnx
+import pytest
 from onnx import TensorProto, helper, numpy_helper
 
+needs_runtime = pytest.mark.skipif(
+    sys.version_info >= (3, 15) and not find_spec("onnxruntime"), reason="onnxruntime has no wheel for this Python"
+)
 SIZE = 96
 METADATA = {
     "3d-speaker": {"normalize_samples": "1", "feature_normalize_type": "global-mean"},

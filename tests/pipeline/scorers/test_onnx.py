@@ -17,6 +17,7 @@ from samevoice.features import fbank
 from samevoice.pipeline.scorers import self_normalization
 from samevoice.pipeline.scorers.onnx import network_input
 
+pytestmark = networks.needs_runtime
 RECIPE = """
 [front_end]
 vad = "energy"

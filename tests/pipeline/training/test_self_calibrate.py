@@ -121,6 +121,7 @@ def test_the_command_reports_on_a_flat_folder(gmm_system, flat, tmp_path, monkey
     assert main(["calibrate", "my.system", "flat", "--two-speaker", "-o", "my.system"]) != 0
 
 
+@networks.needs_runtime
 def test_a_published_network_gains_ratios_for_one_speaker_and_for_two(flat, tmp_path):
     networks.write(tmp_path / "tiny.onnx")
     (tmp_path / "tiny.toml").write_text('front_end.vad = "energy"\nbranches.a = {scorer = "onnx", model = "tiny.onnx"}')

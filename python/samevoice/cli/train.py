@@ -139,4 +139,4 @@ def calibrate(system: str, data: Path, test: Path | None, output: Path, trials: 
         calibrated = loaded.calibrate(data, test, trials, **job)
     calibrated.save(output)
     say(*(note.removeprefix(NOTE) for note in calibrated.describe()["notes"] if note.startswith(NOTE)))
-    say(f"Saved {output}, which now gives likelihood ratios and decisions.")
+    say(f"Saved {output}, which now gives likelihood ratios and decisions. Use it with --system {output}")

@@ -95,6 +95,7 @@ def test_too_little_data_is_told_how_much_is_needed(backend, tmp_path, people, t
         backend.calibrate(vectors.write(tmp_path / "own.npz", range(people), range(takes)))
 
 
+@pytest.mark.filterwarnings("ignore:.*left out")
 def test_folders_that_are_not_speakers_are_noticed(gmm_system, flat, tmp_path):
     for number, path in enumerate(sorted(flat.iterdir())):
         (day := tmp_path / f"day-{number % 30}").mkdir(exist_ok=True)

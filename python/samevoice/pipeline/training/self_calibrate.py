@@ -61,7 +61,7 @@ def self_calibrate(model: SystemModel, options: MethodOptions, data: Dataset, jo
     fitted = possible if is_enough else None
     key = (fitted or plain).scoring_options(options).key
     after = before if (fitted or plain) is model else _trials(plain, key, recordings, people, adapt=bool(fitted))
-    if doubt := doubt_about_labels(after.scores, after.is_target):
+    if recordings.is_labelled and (doubt := doubt_about_labels(after.scores, after.is_target)):
         raise SamevoiceError(f"{data.name}: {doubt}{recordings.advice}")
 
     held_out = np.empty(len(after.is_target), np.bool_)

@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 import tomllib
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -56,7 +57,7 @@ def test_trials_are_made_scored_fused_and_evaluated(run):
     (found,) = run(f"evaluate fused.txt --trials list {options} --bayes-error bayes.png --json")
     expected = sv.evaluate("fused.txt", "list", sv.metrics.Costs(0.2, miss=10), false_accepts=[0.1])
     assert (found["actual_dcf"], found["miss_rates"]) == (expected.actual_dcf, {"0.1": expected.miss_rates[0.1]})
-    assert "prior 0.2, miss 10" in run(f"evaluate fused.txt --trials list {options}")
+    assert "P_target 0.2, C_miss 10" in run(f"evaluate fused.txt --trials list {options}")
     run("trials test --size 40 -o list")
     assert "is not the trial list" in run("trials test -o s.txt", 2)
     assert "is an input" in run("fuse s.txt --trials list -o s.txt", 2)
@@ -146,6 +147,10 @@ def test_info_describes_each_kind_of_thing(run, tmp_path):
         ("compare test/trials test/s0/1.wav", "trials"),
         ("compare test/s0/1.wav", "Missing argument"),
         ("compare test/s0/1.wav test/s0/2.wav --channel left", "--channel takes"),
+        ("verify test/s0/1.wav one.voiceprint", "is a recording; name a voiceprint"),
+        ("features test --start 1 -o part.npz", "a part of one recording"),
+        ("compare one.voiceprint test/s0/1.wav", "is a voiceprint, a system or another zip archive, not audio"),
+        ("info test/trials", "is not a system, voiceprint, gallery"),
         ("verify my.system test/s0/1.wav", "is a system, not a voiceprint"),
         ("verify one.voiceprint test/s0/1.wav --system one.voiceprint", "is a voiceprint, not a system"),
         ("verify one.voiceprint test/s0/1.wav", "another system"),
@@ -162,6 +167,12 @@ def test_info_describes_each_kind_of_thing(run, tmp_path):
         ("enroll test/s0/2.wav -o my.system", "is a system"),
         ("export my.system -o test/trials", "is not the Kaldi mixture"),
         ("export my.system --transform slow -o test/s0/1.wav", "is not the Kaldi transform"),
+        ("track one.voiceprint test/s0/1.wav --system my.system --rttm a.png --plot test/../a.png", "two outputs"),
+        ("diarize test/s0/1.wav --system my.system --rttm a.png --plot a.png", "two outputs"),
+        ("evaluate scores.txt --trials test/trials --plot a.png --tippett a.png", "two outputs"),
+        ("calibrate my.system enroll test -o general-2", "taken for a bundled system"),
+        ("train corpus --recipe wideband-gmm -o mine.toml", "taken for a .toml file"),
+        ("enroll gone.wav --gallery new.db --name ann", "gone.wav"),
         ("track one.voiceprint test/s0/1.wav --rttm test/trials", "is not the list of segments"),
     ],
 )
@@ -272,6 +283,17 @@ def test_a_silent_file_costs_no_other_its_answer(run, capsys):
     assert sv.Voiceprint.load("new.voiceprint").recordings == 1
 
 
+def test_answers_say_what_was_done(run):
+    enroll = "enroll test/s1/1.wav --gallery people.db --name ann --system my.system"
+    assert run(enroll).startswith("Saved ann in people.db.")
+    assert run(enroll.replace("1.wav", "2.wav")).startswith("Added to ann in people.db.")
+    track = "track one.voiceprint test/s1/1.wav --system my.system --threshold"
+    assert run(f"{track} 1000") == "one was not recognized anywhere.\n"
+    assert run(f"{track} -1000").startswith("one was recognized for ")
+    run("remove people.db ann")
+    assert "Nobody is enrolled" in run("identify people.db test/s1/1.wav --system my.system")
+
+
 def test_phrases_are_pooled_on_request(run):
     (pooled,) = run("verify one.voiceprint test/s1/1.wav test/s1/2.wav --pool --system my.system --json")
     assert 6 < pooled["speech_seconds"] <= 8
@@ -293,10 +315,11 @@ def test_a_gallery_is_kept_from_the_command_line(run, clips, tmp_path):
     assert run("identify people.db clips/a2.ogg --json")[0]["name"] == "$x$"
     assert run("verify people.db clips/a2.ogg --name b --json")[0]["accepted"] is False
     run("remove people.db '$x$'")
-    assert "Nobody of the 1 enrolled" in run("identify people.db clips/a2.ogg")
+    assert "No match among the 1 enrolled" in run("identify people.db clips/a2.ogg")
     for command, cause in [
         ("remove people.db '$x$'", "nobody named"),
         ("verify people.db clips/a2.ogg", "--name"),
+        ("track people.db clips/call.ogg", "diarize --people"),
         ("identify gone.db clips/a2.ogg", "no such gallery"),
         ("enroll clips/b.ogg --gallery people.db", "--name"),
         ("enroll clips/b.ogg --gallery clips/a1.ogg --name b", "no gallery"),
@@ -311,6 +334,15 @@ def test_a_folder_is_clustered(run):
     assert labels == [0, 0, 0, 1, 1, 1]
 
 
+@pytest.mark.skipif(os.name == "nt", reason="needs symbolic links")
+def test_cluster_takes_the_recordings_that_a_data_set_would(run, tmp_path):
+    shutil.copytree("test/s1", "calls/monday")
+    shutil.copytree("test/s3", "calls/.Trash")
+    (tmp_path / "calls/tuesday").symlink_to(tmp_path / "test/s2")
+    files = [each["file"] for each in run("cluster calls --system my.system --speakers 2 --json")]
+    assert files == [f"calls/{day}/{take}.wav" for day in ("monday", "tuesday") for take in (1, 2, 3)]
+
+
 def test_start_and_end_choose_a_part_of_each_file(run, calibrated):
     report = run(
         "compare enroll/s1/0.wav enroll/s1/0.wav --start 0 --start 0:04.5 --end 4 --end all --system my.system --json"
@@ -322,3 +354,24 @@ def test_start_and_end_choose_a_part_of_each_file(run, calibrated):
     run("features enroll/s1/0.wav --end 2 -o part.npy")
     assert 100 < len(np.load("part.npy")) < 200
     assert "--start takes seconds" in run("verify one.voiceprint test/s1/1.wav --start 1,5", 2)
+
+
+@pytest.mark.parametrize(
+    ("platform", "given", "answered"),
+    [
+        ("win32", "call?.wav", ["call1.wav", "call2.wav"]),
+        ("win32", "call[1].wav", ["call[1].wav"]),
+        ("win32", "call[*.wav", ["call[1].wav"]),
+        ("win32", "gone*.wav", []),
+        ("linux", "call?.wav", []),
+    ],
+)
+def test_wildcards_are_expanded_where_the_shell_does_not(run, monkeypatch, capsys, platform, given, answered):
+    for name in ["call2.wav", "call1.wav", "call[1].wav"]:
+        shutil.copy("test/s1/1.wav", name)
+    words = ["samevoice", "verify", "one.voiceprint", given, "--system", "my.system", "--json"]
+    monkeypatch.setattr("samevoice.cli.sys", SimpleNamespace(platform=platform, argv=words))
+    assert main() == (0 if answered else 2)
+    printed = capsys.readouterr()
+    assert [each["file"] for each in json.loads(printed.out or "[]")] == answered
+    assert answered or f"error: {given}: " in printed.err

@@ -154,14 +154,19 @@ def update(
     return Transform(matrix, start.gain + rise)
 
 
-def estimate(model: Gmm, data: ArrayLike | Source, *, iterations: int = 4, kind: Kind = "full") -> Transform:
-    """The transform that fits (frames, dims) to `model`. Each iteration is one pass over them."""
+def estimate(
+    model: Gmm, data: ArrayLike | Source, *, iterations: int = 4, kind: Kind = "full", start: Transform | None = None
+) -> Transform:
+    """The transform that fits (frames, dims) to `model`. Each iteration is one pass over them.
+
+    The search begins at `start`, which takes one more pass, or else at the identity.
+    """
     iterations = as_count("iterations", iterations)
     source = frame_source(data)
     statistics = source.add_over_chunks(partial(_accumulate_chunk, model, None))
     untransformed = statistics.log_likelihood
-    transform = update(statistics, kind=kind)
-    for _ in range(iterations - 1):
+    transform = start or update(statistics, kind=kind)
+    for _ in range(iterations - (start is None)):
         statistics = source.add_over_chunks(partial(_accumulate_chunk, model, transform))
         gain_so_far = (statistics.log_likelihood - untransformed) / statistics.count
         transform = update(statistics, Transform(transform.matrix, gain_so_far), kind=kind)

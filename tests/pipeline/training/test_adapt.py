@@ -60,13 +60,13 @@ def test_a_transform_brings_lowered_speech_back_to_the_network(shared):
         for speed in (1, 0.9)
     ]
     system = sv.load("general-2").adapt(sides[1][10:], "low", sides[0][10:])
-    before, after = (
+    same, before, after = (
         np.mean(
             [
-                system.compare(own.audio, low.audio, transform=name).score
-                for own, low in zip(sides[0][:10], sides[1], strict=False)
+                system.compare(own.audio, test.audio, transform=name).score
+                for own, test in zip(sides[0][:10], sides[side], strict=False)
             ]
         )
-        for name in ("none", "low")
+        for side, name in ((0, "none"), (1, "none"), (1, "low"))
     )
-    assert after > before + 0.05
+    assert after - before > 0.6 * (same - before) > 0

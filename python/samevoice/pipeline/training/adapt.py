@@ -14,6 +14,7 @@ from samevoice.pipeline.jobs.feature_store import FeatureStore
 from samevoice.pipeline.jobs.job import Job
 from samevoice.pipeline.model.system_model import SelectableTransform, SystemModel
 from samevoice.pipeline.scoring.transform_selection import selector_features
+from samevoice.pipeline.training import network_transform
 
 _FITTED_FRAMES = 100_000
 _SELECTION_BIAS = 0.4
@@ -27,13 +28,17 @@ def adapt(
     _require_possible(model, name)
     front_end, mixture, reference_transform = FrontEnds([model.front_end]), model.background, None
     speech = FeatureStore.extract(job.dataset(data), front_end, job)
-    if reference is not None:
-        normal = FeatureStore.extract(job.dataset(reference), front_end, job)
-        mixture = mixture.adapt(normal.statistics(mixture))
-        reference_transform = fit_normal_speech(mixture, normal, kind)
+    normal = None if reference is None else FeatureStore.extract(job.dataset(reference), front_end, job)
     job.report("Estimating the transform", 0)
     with naming(speech.name):
-        transform = fmllr.estimate(mixture, speech, kind=kind)
+        if normal and model.separator and kind == "full":
+            transform = network_transform.estimate(model, speech, normal)
+            transform = transform.then(model.default_reference_transform)
+        else:
+            if normal:
+                mixture = mixture.adapt(normal.statistics(mixture))
+                reference_transform = fit_normal_speech(mixture, normal, kind)
+            transform = fmllr.estimate(mixture, speech, kind=kind)
     job.report("Estimating the transform", 1)
     selectable = by_likelihood(model, transform, reference_transform)
     leads = [each[0] for each in speech.map(partial(map, partial(selector_features, model.background, selectable)))]

@@ -173,6 +173,26 @@ def test_identification_names_the_speaker_or_nobody(calibrated, tmp_path):
     assert (nobody.name, nobody.accepted, bool(nobody)) == (None, False, False)
 
 
+def test_one_candidate_is_ruled_out_only_where_verify_says_different(calibrated, person):
+    answers = set()
+    for scale in np.linspace(0.8, 1, 21):
+        test = voices.audio(1, 5, scale=scale)
+        answers.add(answer := calibrated.verify(person, test, false_accept=1e-4).accepted)
+        assert calibrated.identify({"own": person}, test, false_accept=1e-4).accepted is answer
+    assert {None, False} <= answers
+
+
+def test_a_file_is_no_folder_of_voiceprints(calibrated, clips):
+    with pytest.raises(sv.SamevoiceError, match="open a gallery with"):
+        calibrated.identify(clips / "a1.ogg", voices.audio(1))
+
+
+def test_tracking_says_so_if_it_finds_nobody(calibrated, person):
+    found = calibrated.track(person, voices.audio(30, seconds=8), threshold=1e6)
+    assert (found.segments, found.reason_code) == ([], "different")
+    assert found.reason.startswith("no moment is over")
+
+
 def test_more_candidates_need_stronger_evidence(calibrated, person, monkeypatch):
     monkeypatch.setattr("samevoice.pipeline.scoring.identify.MOST_VOICEPRINTS", 4)
     test = voices.audio(1, 5)

@@ -132,7 +132,8 @@ class FrontEnd(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
                 statics = compensation.fir(statics, self.fir_taps)
             case "warp":
                 statics = compensation.warp(statics, self.window)
-        return deltas.add_deltas(np.hstack([statics, untouched]) if untouched.size else statics, self.delta_order)
+        statics = np.concatenate([statics, untouched], axis=1) if untouched.size else statics
+        return deltas.add_deltas(statics, self.delta_order) if self.delta_order else np.ascontiguousarray(statics)
 
 
 class FrontEnds:

@@ -158,6 +158,7 @@ def extract_speech(front_end: FrontEnd | FrontEnds, blocks: Iterable[Floats]) ->
             next_piece = extractor.frames_seen + PIECE_FRAMES
             if len((piece := extractor.settle()).frames):
                 yield piece
+            del piece  # Or it would be held while the next is made.
         extractor.push(block)
     if len((piece := extractor.unsettled()).frames):
         yield piece

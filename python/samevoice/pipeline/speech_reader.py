@@ -43,6 +43,7 @@ class SpeechReader:
         for piece in self.pieces():
             found = True
             yield piece
+            del piece
         if not found:
             raise NoSpeechError(f"{self.name}: holds no speech; give a recording of someone talking")
 

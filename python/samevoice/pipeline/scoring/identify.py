@@ -16,7 +16,7 @@ from samevoice.pipeline.model.voiceprint import Voiceprint, VoiceprintSource, as
 from samevoice.pipeline.options import DecisionOptions
 from samevoice.pipeline.scoring import recording
 from samevoice.pipeline.scoring.candidates import MOST_VOICEPRINTS, Candidates
-from samevoice.pipeline.scoring.decision import TRUSTED, DecisionRule, Result
+from samevoice.pipeline.scoring.decision import DIFFERENT_LLR, TRUSTED, DecisionRule, Result
 from samevoice.pipeline.speech_reader import read_test
 
 SUFFIX = ".voiceprint"
@@ -79,8 +79,8 @@ def identify(
         evidence = found.scores.scores.astype(np.float64)
         if candidates.calibration and rule.threshold is None:
             evidence = candidates.calibration.llr(*found.scores.calibration_inputs, bounded=False)
-            # One person's evidence must outweigh all the others' before it speaks against "nobody".
-            is_close |= bool(evidence.max() >= np.log(max(count, 1)))
+            # "Nobody" needs the evidence that "different" does, for the best of so many.
+            is_close |= bool(evidence.max() > np.log(max(count, 1)) + DIFFERENT_LLR * candidates.calibration.gives_llrs)
         if decisions.passes is not None:
             has_judged |= TRUSTED in decisions.abstain_reasons
             is_close |= bool(decisions.passes.any())
@@ -101,6 +101,8 @@ def as_people(people: People) -> Mapping[str, VoiceprintSource]:
         return people
     if not isinstance(people, str | os.PathLike):
         raise SamevoiceError(f"expected a dict of voiceprints by name, or a folder, not {type(people).__name__}")
+    if Path(people).is_file():
+        raise SamevoiceError(f"{people}: is a file, not a folder of voiceprints; open a gallery with Gallery(path)")
     with reading(people):
         files = [path for path in sorted(Path(people).iterdir()) if path.suffix.lower() == SUFFIX]
     if not (found := {path.stem: path for path in files if not path.name.startswith("._")}):

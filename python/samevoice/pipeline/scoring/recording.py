@@ -112,6 +112,7 @@ def _accumulate_channel(candidates: Candidates, transform: str, reader: SpeechRe
     statistics = ChannelStatistics(TransformSelector(candidates.model, transform))
     for piece in reader:
         statistics = statistics.accumulate(candidates, piece)
+        del piece
     return statistics.finished(reader.is_narrow, reader.channel)
 
 

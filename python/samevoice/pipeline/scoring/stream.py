@@ -59,8 +59,8 @@ class Stream:
     def push(self, samples: ArrayLike | bytes | bytearray | memoryview) -> Result | None:
         """Take mono samples: floats in [-1, 1] or int16, or else bytes in the stream's encoding.
 
-        Return the result so far, and None until there is a second of speech. It is renewed four times a second at first,
-        and then after a tenth as long as the speech that it judges, up to 2 s. The false-accept rate holds for
+        Return the result so far, and None until there is a second of speech. It is renewed four times a second at
+        first, and later after a tenth as long as the speech that it judges, up to 2 s. The false-accept rate holds for
         accepting at the first of any number of these results.
         """
         if self._is_finished:

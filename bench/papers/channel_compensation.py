@@ -1,6 +1,6 @@
 """Run the experiment of Pelecanos and Sridharan's paper on rapid channel compensation.
 
-    python -m papers.channel_compensation LibriSpeech --evaluate dev-clean -o OUT
+    python -m papers.channel_compensation DATA... [--evaluate DATA] -o OUT
 
 Sends the speech down simulated telephone lines, trains the recipe telephone-gmm once for each kind of
 compensation, and writes tables, two DET figures and an LDA-FIR recipe. See docs/channel-compensation.md.
@@ -17,7 +17,7 @@ import numpy as np
 import samevoice
 from papers import lda_fir
 from papers.experiments import command, trials
-from papers.experiments.corpus import RATE, Chapter, pieces
+from papers.experiments.corpus import RATE, Session, pieces
 from papers.experiments.recordings import Recordings
 from papers.experiments.report import Report, announce
 from papers.experiments.trials import Outcome
@@ -28,8 +28,9 @@ RECIPE = lda_fir.BASE_RECIPE
 CARBON_SHARE = 1 / 3
 TRAINING_SECONDS = 15
 CALL_SECONDS = 60
-TESTS = {"15 s": 15, "3 s": 3}
-TESTS_IN_A_CHAPTER = 8
+TESTS = {"Long": 15, "Short": 3}
+"""In seconds."""
+TESTS_IN_A_SESSION = 8
 CALLS = {"Half": 0.5, "A tenth": 0.1, "Alone": 1}
 """The target's share of the time."""
 
@@ -71,55 +72,55 @@ def experiment(setting: command.Setting, report: Report) -> None:
 
 def simulate(setting: command.Setting) -> Recordings:
     """Every recording, and each side of a call, has a handset and a line of its own."""
-    roles, rng = setting.roles, setting.rng
+    roles, rng, longest = setting.roles, setting.rng, setting.session_seconds
     recordings = Recordings(setting.scratch, Recipe.load(RECIPE).front_end)
 
-    def record(name: str, chapter: Chapter, samples: Floats, handset: augment.Handset) -> None:
-        recordings.add(name, chapter, augment.telephone(samples, RATE, rng, handset), handset)
+    def record(name: str, session: Session, samples: Floats, handset: augment.Handset) -> None:
+        recordings.add(name, session, augment.telephone(samples, RATE, rng, handset), handset)
 
     def any_handset() -> augment.Handset:
         return "carbon" if rng.random() < CARBON_SHARE else "electret"
 
-    for chapter in roles.training:
-        for piece in pieces(chapter.read(), TRAINING_SECONDS):
-            record("Training", chapter, piece, "electret")
-    for chapter in roles.held_out:
-        samples = chapter.read()[: TESTS["15 s"] * RATE]
+    for session in roles.training:
+        for piece in pieces(session.read(), min(TRAINING_SECONDS, longest)):
+            record("Training", session, piece, "electret")
+    for session in roles.held_out:
+        samples = session.read()[: TESTS["Long"] * RATE]
         for handset in ("electret", "carbon"):
-            record("Cohort", chapter, samples, handset)
-    sides, call_seconds = [], min(CALL_SECONDS, setting.size.chapter_seconds)
-    for chapter in roles.evaluation:
-        samples = chapter.read()
+            record("Cohort", session, samples, handset)
+    sides, call_seconds = [], min(CALL_SECONDS, longest)
+    for session in roles.evaluation:
+        samples = session.read()
         if not (spoken := pieces(samples, call_seconds)):
             continue
-        record("Enrollment", chapter, samples, "electret")
+        record("Enrollment", session, samples, "electret")
         for name, seconds in TESTS.items():
-            for piece in pieces(samples, seconds, TESTS_IN_A_CHAPTER):
-                record(name, chapter, piece, any_handset())
-        sides += [(chapter, augment.telephone(piece, RATE, rng, any_handset())) for piece in spoken]
+            for piece in pieces(samples, min(seconds, longest), TESTS_IN_A_SESSION):
+                record(name, session, piece, any_handset())
+        sides += [(session, augment.telephone(piece, RATE, rng, any_handset())) for piece in spoken]
     add_calls(recordings, sides, call_seconds, rng)
     return recordings
 
 
 def add_calls(
-    recordings: Recordings, sides: Sequence[tuple[Chapter, Floats]], seconds: int, rng: np.random.Generator
+    recordings: Recordings, sides: Sequence[tuple[Session, Floats]], seconds: int, rng: np.random.Generator
 ) -> None:
     """A side keeps its partner and their lines at every share, so that the share alone differs."""
-    if len({chapter.speaker for chapter, _ in sides}) < 2:
-        raise SamevoiceError(f"calls need two evaluation speakers with chapters of {seconds} s or more")
-    for chapter, own in sides:
-        strangers = [side for side in sides if side[0].speaker != chapter.speaker]
-        partner, other = strangers[rng.integers(len(strangers))]
+    if len({session.speaker for session, _ in sides}) < 2:
+        raise SamevoiceError(f"calls need two evaluation speakers with sessions of {seconds} s or more")
+    for session, own in sides:
+        others = [side for side in sides if side[0].speaker != session.speaker]
+        partner, other = others[rng.integers(len(others))]
         for name, share in CALLS.items():
             samples = own
             if share < 1:
                 shares = [share, 1 - share]
                 samples = augment.call([own, other], augment.TELEPHONE_RATE, rng, seconds, shares).samples
-            recordings.add(name, chapter, samples, partner=partner.speaker)
+            recordings.add(name, session, samples, partner=partner.speaker)
 
 
 def measure(recipe: Recipe, recordings: Recordings, num_components: int) -> Outcomes:
-    """One system, and one model of each chapter, serve both tasks."""
+    """One system, and one model of each session, serve both tasks."""
     system = samevoice.train(
         recordings["Training"],
         recipe,
@@ -172,7 +173,7 @@ def report_errors(results: Mapping[str, Outcomes], report: Report) -> None:
             },
         )
     for title, file, key in (
-        ("One speaker, 15 s tests, H-Norm", "det-one-speaker.png", ("15 s", "H-Norm")),
+        ("One speaker, long tests, H-Norm", "det-one-speaker.png", ("Long", "H-Norm")),
         ("Two speakers, equal shares, bimodal fit", "det-two-speakers.png", ("Half", "bimodal")),
     ):
         report.figure(title, file, plots.det({name: results[name][key].curve for name in WINDOWS}, title))

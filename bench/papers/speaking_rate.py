@@ -1,6 +1,6 @@
 """Run the experiment of Rozi, Li, Wang and Zheng's paper on speaking rate.
 
-    python -m papers.speaking_rate LibriSpeech --evaluate dev-clean -o OUT
+    python -m papers.speaking_rate DATA... [--evaluate DATA] -o OUT
 
 Simulates slow and fast speech, trains the recipes wideband-gmm and wideband-ivector, learns fMLLR
 transforms, and writes tables and a t-SNE figure. Needs scikit-learn. See docs/speaking-rate.md.
@@ -8,7 +8,6 @@ transforms, and writes tables and a t-SNE figure. Needs scikit-learn. See docs/s
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from typing import NamedTuple
 
 import numpy as np
 from matplotlib.collections import LineCollection
@@ -19,11 +18,12 @@ from sklearn.model_selection import cross_val_predict
 
 import samevoice
 from papers.experiments import command, trials
-from papers.experiments.corpus import RATE, Chapter, pieces
+from papers.experiments.corpus import RATE, Session, pieces
 from papers.experiments.recordings import Recordings
 from papers.experiments.report import Cell, Report, announce
+from papers.experiments.styles import SLOWER, SLOWEST, Style, draw_slow
 from papers.experiments.trials import Outcome
-from samevoice import Recipe, System, Utterance, augment
+from samevoice import Recipe, System, Utterance
 from samevoice.arrays import Floats
 
 GMM_RECIPE, IVECTOR_RECIPE = "wideband-gmm", "wideband-ivector"
@@ -32,26 +32,11 @@ PLAIN_IVECTORS = {"within_smoothing": 0, "rank_iterations": 5}
 TRAINING_SECONDS = 8
 ENROLLMENT_SECONDS = 20
 TEST_SECONDS = 4
-TESTS_IN_A_CHAPTER = 10
+TESTS_IN_A_SESSION = 10
 ADAPTATION_PIECES = 2
 
-
-class Style(NamedTuple):
-    """A way of speaking, as factors on the duration and on every frequency."""
-
-    duration: float
-    frequency: float = 1
-
-    def __call__(self, samples: Floats) -> Floats:
-        shifted = augment.speed(samples, self.frequency)
-        return augment.tempo(shifted, RATE, 1 / (self.duration * self.frequency))
-
-
-# The paper blames a changed spectrum, which stretching does not bring. Lower frequencies stand in for it.
-SLOWER, SLOWEST = Style(1.5, 0.95), Style(2, 0.91)
 FIXED_STYLES = {"slow 1.5×": SLOWER, "slow 2×": SLOWEST, "tempo alone": Style(1.75), "fast": Style(0.65)}
 NORMAL, SLOW = "normal", "slow"
-"""As in the paper, slow speech has no one rate: each recording is somewhere from SLOWER to SLOWEST."""
 CHANGED = (SLOW, *FIXED_STYLES)
 STYLES = (NORMAL, *CHANGED)
 CANDIDATES = {"the slow one": [SLOW], "three rates": ["slow 1.5×", "slow 2×", "fast"], "all": CHANGED}
@@ -108,28 +93,29 @@ def experiment(setting: command.Setting, report: Report) -> None:
     report_means(plain, recordings, report)
 
 
-def simulate(setting: command.Setting) -> Recordings:
+def simulate(setting: command.Setting, changed: Sequence[str] = CHANGED) -> Recordings:
     """Every style has the same speakers, words and microphones, so that the rate alone differs."""
     roles, recordings = setting.roles, Recordings(setting.scratch, Recipe.load(GMM_RECIPE).front_end)
+    enrollment_seconds = min(ENROLLMENT_SECONDS, setting.session_seconds - TEST_SECONDS)
 
-    def record_styles(name: str, chapter: Chapter, spoken: Iterable[Floats]) -> None:
+    def record_styles(name: str, session: Session, spoken: Iterable[Floats]) -> None:
         for piece in spoken:
-            between = Style(*np.add(SLOWER, setting.rng.random() * np.subtract(SLOWEST, SLOWER)))
-            recordings.add(f"{name}, {NORMAL}", chapter, piece)
-            for style, change in {SLOW: between, **FIXED_STYLES}.items():
-                recordings.add(f"{name}, {style}", chapter, change(piece))
+            styles = {SLOW: draw_slow(setting.rng), **FIXED_STYLES}
+            recordings.add(f"{name}, {NORMAL}", session, piece)
+            for style in changed:
+                recordings.add(f"{name}, {style}", session, styles[style](piece))
 
-    for chapter in roles.training:
-        for piece in pieces(chapter.read(), TRAINING_SECONDS):
-            recordings.add("Training", chapter, piece)
-    for chapter in roles.held_out:
-        record_styles("Adaptation", chapter, pieces(chapter.read(), TEST_SECONDS, ADAPTATION_PIECES))
-    for chapter in roles.evaluation:
-        samples = chapter.read()
-        for piece in pieces(samples, ENROLLMENT_SECONDS, 1):
-            recordings.add("Enrollment", chapter, piece)
-        tests = pieces(samples[ENROLLMENT_SECONDS * RATE :], TEST_SECONDS, TESTS_IN_A_CHAPTER)
-        record_styles("Test", chapter, tests)
+    for session in roles.training:
+        for piece in pieces(session.read(), TRAINING_SECONDS):
+            recordings.add("Training", session, piece)
+    for session in roles.held_out:
+        record_styles("Adaptation", session, pieces(session.read(), TEST_SECONDS, ADAPTATION_PIECES))
+    for session in roles.evaluation:
+        samples = session.read()
+        for piece in pieces(samples, enrollment_seconds, 1):
+            recordings.add("Enrollment", session, piece)
+        tests = pieces(samples[enrollment_seconds * RATE :], TEST_SECONDS, TESTS_IN_A_SESSION)
+        record_styles("Test", session, tests)
     return recordings
 
 

@@ -3,10 +3,11 @@
 from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import fmean
 
 import soundfile
 
-from papers.experiments.corpus import Chapter
+from papers.experiments.corpus import Session
 from samevoice import AudioFile, SamevoiceError, Utterance, features
 from samevoice.arrays import Floats
 
@@ -27,7 +28,7 @@ class Recordings:
     def add(
         self,
         name: str,
-        chapter: Chapter,
+        session: Session,
         samples: Floats,
         handset: str | None = None,
         partner: str | None = None,
@@ -35,7 +36,7 @@ class Recordings:
         """Keep the samples, unless they were cut from a pause and hold no speech."""
         path = self._folder / f"{sum(map(len, self._sets.values()))}.wav"
         soundfile.write(path, samples, self._front_end.sample_rate, "PCM_16")
-        excerpt = Excerpt(path.stem, chapter.speaker, AudioFile(path), chapter.sex, handset, chapter.name, partner)
+        excerpt = Excerpt(path.stem, session.speaker, AudioFile(path), session.sex, handset, session.name, partner)
         if self.speech(excerpt):
             self._sets[name].append(excerpt)
 
@@ -46,7 +47,7 @@ class Recordings:
 
     def __getitem__(self, name: str) -> list[Excerpt]:
         if name not in self._sets:
-            raise SamevoiceError(f"no chapter is long enough for the set {name!r}; give longer chapters")
+            raise SamevoiceError(f"no session is long enough for the set {name!r}; give longer sessions")
         return self._sets[name]
 
     def summary(self) -> dict[str, dict[str, str]]:
@@ -55,7 +56,7 @@ class Recordings:
             name: {
                 "Speakers": f"{len({each.speaker for each in members})}",
                 "Recordings": f"{len(members):,}",
-                "Minutes": f"{sum(soundfile.info(each.audio.name).duration for each in members) / 60:.0f}",
+                "Mean seconds": f"{fmean(soundfile.info(each.audio.name).duration for each in members):.0f}",
             }
             for name, members in self._sets.items()
         }

@@ -26,18 +26,22 @@ class Report:
 
     def table(self, title: str, rows: Mapping[str, Mapping[str, Cell]]) -> None:
         """Each row maps its columns' headings to cells, and may leave some out."""
-        headings = list(dict.fromkeys(heading for cells in rows.values() for heading in cells))
+        texts = {name: _columns(cells) for name, cells in rows.items()}
+        headings = list(dict.fromkeys(heading for cells in texts.values() for heading in cells))
         lines = [["", *headings], ["---"] * (len(headings) + 1)]
-        lines += [[name, *(_text(cells.get(each, "")) for each in headings)] for name, cells in rows.items()]
+        lines += [[name, *(cells.get(each, "") for each in headings)] for name, cells in texts.items()]
         self._tables[title] = rows
         (self.folder / "results.json").write_text(json.dumps(self._tables, indent=1), "utf-8")
         self._add(title, "\n".join(f"| {' | '.join(line)} |" for line in lines))
+
+    def note(self, title: str, text: str) -> None:
+        self._add(title, text)
 
     def trial_counts(self, outcomes: Mapping[str, Outcome]) -> None:
         self.table(
             "Trials",
             {
-                name: {"Target": f"{each.is_target.sum():,}", "Non-target": f"{(~each.is_target).sum():,}"}
+                name: {"Target": f"{each.is_target.sum():,}", "Impostor": f"{(~each.is_target).sum():,}"}
                 for name, each in outcomes.items()
             },
         )
@@ -60,7 +64,11 @@ def announce(stage: str) -> None:
     print(f"[{time.process_time():4.0f} s of CPU] {stage}", file=sys.stderr)
 
 
-def _text(cell: Cell) -> str:
-    if isinstance(cell, Estimate):
-        return "{:z.1f} ({:z.1f} to {:z.1f})".format(*cell)
-    return cell if isinstance(cell, str) else f"{cell:z.1f}"
+def _columns(cells: Mapping[str, Cell]) -> dict[str, str]:
+    """Each end of an interval gets a column of its own."""
+    columns = {}
+    for heading, cell in cells.items():
+        values = cell if isinstance(cell, Estimate) else [cell]
+        for suffix, value in zip(("", ": low", ": high"), values, strict=False):
+            columns[heading + suffix] = value if isinstance(value, str) else f"{value:z.1f}"
+    return columns

@@ -80,7 +80,7 @@ class Outcome:
 
 
 def is_trial(model: Excerpt, test: Excerpt) -> bool:
-    """Voices of two sexes, or of one chapter, are too easy. A call's partner is neither target nor stranger."""
+    """Voices of two sexes, or of one session, are too easy. A call's partner is neither target nor impostor."""
     return (
         model.sex == test.sex
         and (model.speaker, model.session) != (test.speaker, test.session)

@@ -1,1 +1,1 @@
-"""Error rates of the bundled systems and of the recipes."""
+"""Error rates on public corpora. Run the commands from bench/, as `python -m accuracy.benchmark`."""

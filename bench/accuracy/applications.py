@@ -18,7 +18,7 @@ from scipy.optimize import linear_sum_assignment
 from sklearn.metrics import adjusted_rand_score
 
 import samevoice as sv
-from accuracy.simulated import Row, percent, table
+from accuracy.markdown import Row, percent, table
 from bundled import corpora, scenes
 from bundled.corpora import RATE
 
@@ -190,7 +190,7 @@ def main() -> None:
     for speaker in corpora.unseen_speakers(arguments.speech, arguments.development):
         everybody[speaker.corpus].append(scenes.read_voice(speaker))
     for name in arguments.only:
-        table(name.title(), jobs[name](sv.load(arguments.system), everybody))
+        table(f"{name.title()}, in percent", jobs[name](sv.load(arguments.system), everybody))
 
 
 if __name__ == "__main__":

@@ -1,0 +1,21 @@
+"""Prints Markdown tables."""
+
+import math
+from collections.abc import Iterable, Mapping
+
+Row = tuple[str, Mapping[str, str]]
+"""A name, and cells by their headings. A row may leave some out."""
+
+
+def percent(share: float, digits: int = 1) -> str:
+    """Empty for NaN, which stands for a rate that could not be measured."""
+    return "" if math.isnan(share) else f"{100 * share:.{digits}f}"
+
+
+def table(title: str, rows: Iterable[Row]) -> None:
+    if not (rows := list(rows)):
+        return
+    headings = list(dict.fromkeys(heading for _, cells in rows for heading in cells))
+    print(f"\n## {title}\n\n| | {' | '.join(headings)} |\n|---|{'---:|' * len(headings)}")
+    for name, cells in rows:
+        print(f"| {name} | {' | '.join(cells.get(heading, '') for heading in headings)} |", flush=True)

@@ -134,6 +134,11 @@ def test_the_benchmark_command(speech, capsys):
     assert (speech / "chart.png").is_file()
 
 
+def test_a_wideband_system_gets_no_rates_on_a_telephone_line(speech, capsys):
+    benchmark.main([str(speech), "--sets", "librispeech", "--system", "wideband-1"])
+    assert "| Enrolled as recorded, tested on a line |  |  |  | 100.0 |" in capsys.readouterr().out
+
+
 def test_left_out_systems_of_another_build_are_refused(speech, ivector_system):
     ivector_system.save(speech / "general-2-without-LibriSpeech.system")
     with pytest.raises(SystemExit, match="another build"):

@@ -22,6 +22,7 @@ from accuracy.outcomes import Outcome, measure
 from accuracy.sets import LIBRISPEECH, SETS, TrialSet
 from bundled import scenes
 from papers.experiments.report import announce
+from samevoice.pipeline.model.storage import BUNDLED
 
 ADAPTATION_RECORDINGS = 150
 TRANSFORM = "slowed"
@@ -124,7 +125,12 @@ def compare(system: sv.System, ours: Outcomes, theirs: Outcomes, options: argpar
     name = options.published_name or Path(options.published).stem
     table(f"{name} as recorded, accepting cosines above {threshold:.3f}", with_mean(theirs, cells.summary))
     if options.chart:
-        labels = f"samevoice ({system.name}), at its default", f"{name}, at its 1% threshold for LibriSpeech"
+        # Having heard the corpora is an advantage that a reader of the chart alone must know of.
+        advantage = ", calibrated on other speakers of these corpora" * (options.system in BUNDLED)
+        labels = (
+            f"samevoice's {system.name} at its default{advantage}",
+            f"{name} by plain cosine, at the threshold that accepts 1% of LibriSpeech's impostors",
+        )
         chart.draw(dict(zip(labels, (ours, theirs), strict=True)), options.chart)
 
 

@@ -6,13 +6,15 @@ from accuracy.markdown import percent
 from accuracy.outcomes import Outcome
 from samevoice import metrics
 
+_DECIMALS = {"Impostors accepted": 2, "Targets accepted": 1, "EER": 1}
+
 
 def rates(outcome: Outcome) -> dict[str, str]:
-    return {
-        "Impostors accepted": percent(outcome.among_impostors(outcome.accepted), 2),
-        "Targets accepted": percent(outcome.among_targets(outcome.accepted)),
-        "EER": percent(outcome.eer),
-    }
+    """Empty if every trial was refused, as a wideband system does with telephone speech."""
+    if outcome.refused.all():
+        return dict.fromkeys(_DECIMALS, "")
+    shares = outcome.among_impostors(outcome.accepted), outcome.among_targets(outcome.accepted), outcome.eer
+    return {heading: percent(share, digits) for (heading, digits), share in zip(_DECIMALS.items(), shares, strict=True)}
 
 
 def counts(outcome: Outcome) -> dict[str, str]:
@@ -38,9 +40,8 @@ def evidence(outcome: Outcome) -> dict[str, str]:
 
 def mean(rows: list[dict[str, str]]) -> dict[str, str]:
     """Of the printed rates, so that a reader can check it. Every set weighs the same."""
-    decimals = {"Impostors accepted": 2, "Targets accepted": 1, "EER": 1}
     return {
         heading: f"{np.mean([float(row[heading]) for row in rows]):.{digits}f}"
-        for heading, digits in decimals.items()
+        for heading, digits in _DECIMALS.items()
         if all(row[heading] for row in rows)
     }

@@ -16,7 +16,7 @@ _BAR_HEIGHT = 0.38
 def draw(systems: Mapping[str, Mapping[str, Outcome]], path: Path) -> None:
     """Two systems by their labels, each with its outcomes by set."""
     names = list(next(iter(systems.values())))
-    figure = Figure(figsize=(8.5, 1.5 + 0.42 * len(names)), layout="constrained")
+    figure = Figure(figsize=(8.5, 1.7 + 0.42 * len(names)), layout="constrained")
     impostors, targets = figure.subplots(1, 2, sharey=True)
     for place, ((label, by_set), color) in enumerate(zip(systems.items(), _COLORS, strict=True)):
         heights = np.arange(len(names)) + (place - 0.5) * _BAR_HEIGHT
@@ -36,7 +36,7 @@ def draw(systems: Mapping[str, Mapping[str, Outcome]], path: Path) -> None:
         axes.tick_params(labelsize=9)
         axes.tick_params(axis="y", length=0)
         axes.spines[["top", "right"]].set_visible(False)
-    labels = [*systems, f"{FALSE_ACCEPT:.0%}"]
-    figure.legend([*impostors.containers, goal], labels, loc="outside lower center", ncols=3, frameon=False, fontsize=9)
+    labels = [*systems, f"The {FALSE_ACCEPT:.0%} goal"]
+    figure.legend([*impostors.containers, goal], labels, loc="outside lower center", ncols=2, frameon=False, fontsize=9)
     path.parent.mkdir(parents=True, exist_ok=True)
     figure.savefig(path, dpi=130)

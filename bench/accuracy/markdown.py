@@ -1,6 +1,5 @@
 """Prints Markdown tables."""
 
-import math
 from collections.abc import Iterable, Mapping
 
 Row = tuple[str, Mapping[str, str]]
@@ -8,8 +7,7 @@ Row = tuple[str, Mapping[str, str]]
 
 
 def percent(share: float, digits: int = 1) -> str:
-    """Empty for NaN, which stands for a rate that could not be measured."""
-    return "" if math.isnan(share) else f"{100 * share:.{digits}f}"
+    return f"{100 * share:.{digits}f}"
 
 
 def table(title: str, rows: Iterable[Row]) -> None:

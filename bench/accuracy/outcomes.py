@@ -47,8 +47,6 @@ class Outcome(NamedTuple):
     @property
     def eer(self) -> float:
         """A refused trial counts with the lowest score, so that refusing hard recordings gains nothing."""
-        if self.refused.all():
-            return np.nan
         return sv.metrics.eer(np.where(self.refused, np.nanmin(self.scores) - 1, self.scores), self.is_target)
 
 
@@ -78,7 +76,7 @@ def measure(system: sv.System, trial_set: TrialSet, **options: Any) -> Outcome:
         if row in voiceprints:
             claims[column][str(trial)] = voiceprints[row]
     for column, people in claims.items():
-        with suppress(sv.NoSpeechError):
+        with suppress(sv.SamevoiceError):
             for name, result in _verify_each(system, people, trial_set.tests[column], options):
                 trial = int(name)
                 outcome.scores[trial] = result.score

@@ -1,6 +1,8 @@
 """Puts every package on one thread, and turns the timings into a report."""
 
+import ctypes
 import os
+import platform
 import sys
 
 if "numpy" in sys.modules:
@@ -9,6 +11,11 @@ os.environ.update(dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "SAM
 # These force a BLAS kernel that may not suit the processor, which would slow the peers.
 os.environ.pop("OPENBLAS_CORETYPE", None)
 os.environ.pop("OPENBLAS_L2_SIZE", None)
+# Whether glibc hands freed arrays back to the system depends on what ran before, and can slow NumPy code threefold.
+if platform.libc_ver()[0] == "glibc":
+    M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
+    ctypes.CDLL(None).mallopt(M_TRIM_THRESHOLD, 2**30)
+    ctypes.CDLL(None).mallopt(M_MMAP_THRESHOLD, 2**25)
 
 from pathlib import Path
 

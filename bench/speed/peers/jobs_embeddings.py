@@ -1,5 +1,6 @@
 """I-vector and PLDA jobs. Kaldi's extractor has full covariances and works in float64, so it does more work."""
 
+import io
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -7,7 +8,9 @@ from typing import Any
 import numpy as np
 
 from samevoice import ivector, kaldi
+from samevoice.arrays import Floats
 from samevoice.backend.plda import Plda, PldaScorer
+from speed.peers import numpy_embeddings, numpy_mixtures, sidekit_objects
 from speed.peers.jobs_mixtures import MixtureJob
 from speed.peers.kaldi_programs import PRIOR_OFFSET, Kaldi
 from speed.peers.timing import Run
@@ -33,6 +36,10 @@ class IvectorJob(MixtureJob):
         loadings[:, :, 0] = self.ubm.means / PRIOR_OFFSET
         return ivector.Extractor(self.ubm, loadings)
 
+    def whitened_loadings(self) -> Floats:
+        """(components × dims, rank), in units of the deviations, as SIDEKIT keeps them."""
+        return (self.extractor.loadings / np.sqrt(self.ubm.variances)[:, :, None]).reshape(-1, self.rank)
+
 
 class Extraction(IvectorJob):
     name, unit = "I-vectors of 1,000 frames", "vectors/s"
@@ -53,13 +60,36 @@ class Extraction(IvectorJob):
             return run.read("one.out")
 
         run.write_extractor("extractor", self.extractor)
-        return self.in_kaldi(
-            run,
+        kaldi.write_gmm(run.folder / "ubm", self.ubm)
+        utterances = self.utterances[: 32 if self.rank > 100 else None]
+        return run.run_on(
+            utterances,
             [*_ALIGN, "ivector-extract extractor ark:@.ark ark,s,cs:@.post ark:@.out"],
-            work=len(self.lengths),
+            work=len(utterances),
             output=output,
             expected=lambda: self.extractor.extract(self.utterances[:1]),
             tolerance=0.02,
+        )
+
+    def sidekit(self) -> Run:
+        """It takes one utterance at a time, so a few give its rate."""
+        utterances = self.utterances[: 4 if self.rank > 100 else 16]
+        ubm, align = sidekit_objects.mixture(self.ubm), sidekit_objects.aligner(self.ubm, utterances)
+        analyser = sidekit_objects.load().FactorAnalyser(F=self.whitened_loadings())
+        return Run(
+            lambda: analyser.extract_ivectors_single(ubm, align()).stat1,
+            len(utterances),
+            expected=lambda: self.extractor.extract(utterances),
+            tolerance=0.01,
+        )
+
+    def numpy(self) -> Run:
+        mixture = numpy_mixtures.Mixture(self.ubm)
+        extractor = numpy_embeddings.Extractor(self.ubm.variances, self.extractor.loadings)
+        return Run(
+            lambda: extractor.extract(*numpy_embeddings.align(mixture, self.utterances)),
+            len(self.lengths),
+            tolerance=0.01,
         )
 
 
@@ -102,6 +132,41 @@ class TotalVariability(IvectorJob):
             tolerance=0.2,
         )
 
+    def sidekit(self) -> Run:
+        """It reads its statistics from a file, which is in memory here.
+
+        Its minimum-divergence step multiplies by the transpose of the factor that ours does, so it runs without one.
+        """
+        import h5py
+
+        ubm, start = sidekit_objects.mixture(self.ubm), self.whitened_loadings()
+        aligned, file = sidekit_objects.aligner(self.ubm, self.utterances)(), io.BytesIO()
+        with h5py.File(file, "w") as contents:
+            contents.update(stat0=aligned.stat0, stat1=aligned.stat1, segset=aligned.segset.astype("S"))
+
+        def call() -> Floats:
+            analyser = sidekit_objects.load().FactorAnalyser()
+            analyser.total_variability_single(file, ubm, self.rank, nb_iter=1, min_div=False, tv_init=start.copy())
+            return analyser.F
+
+        def output(whitened: Floats) -> Any:
+            statistics, prior = self.extractor.accumulate(self.utterances), np.empty((self.rank, self.rank))
+            triangle = np.tril_indices(self.rank)
+            prior[triangle] = prior.T[triangle] = statistics.prior / statistics.utterances
+            loadings = whitened.reshape(self.extractor.loadings.shape) * np.sqrt(self.ubm.variances)[:, :, None]
+            return self._covariance(loadings @ np.linalg.cholesky(prior))
+
+        return Run(call, len(self.lengths), output, tolerance=5e-3)
+
+    def numpy(self) -> Run:
+        aligned = numpy_embeddings.align(numpy_mixtures.Mixture(self.ubm), self.utterances)
+        return Run(
+            lambda: numpy_embeddings.Extractor(self.ubm.variances, self.extractor.loadings).refit(*aligned),
+            len(self.lengths),
+            self._covariance,
+            tolerance=5e-3,
+        )
+
 
 @dataclass
 class PldaScoring:
@@ -117,7 +182,8 @@ class PldaScoring:
     @cached_property
     def data(self) -> tuple[Plda, Any, Any]:
         rng = np.random.default_rng(0)
-        transform = rng.normal(size=(self.rank, self.rank)) / self.rank**0.5
+        # Well conditioned, since SIDEKIT inverts the covariances in float32.
+        transform = np.linalg.qr(rng.normal(size=(self.rank, self.rank))).Q * rng.uniform(0.5, 2, self.rank)
         plda = Plda(rng.normal(0, 0.1, self.rank), transform, np.linspace(3, 0.1, self.rank))
         return plda, *rng.standard_normal((2, self.count, self.rank), np.float32)
 
@@ -126,17 +192,40 @@ class PldaScoring:
         return Run(lambda: PldaScorer(plda, models)(tests), self.count**2)
 
     def kaldi(self, run: Kaldi) -> Run:
-        """Its time for dot products is taken off, since that program reads and prints the same lists."""
+        """Its time for dot products is taken off, since that program reads and prints the same lists.
+
+        It takes one trial at a time, so a corner of the matrix gives its rate.
+        """
         plda, models, tests = self.data
+        count = min(self.count, 500)
+        models, tests = models[:count], tests[:count]
         run.write_plda("plda", plda)
         run.write("models", models)
         run.write("tests", tests)
-        names = [f"u{n:04}" for n in range(self.count)]
+        names = [f"u{n:04}" for n in range(count)]
         (run.folder / "trials").write_text("".join(f"{model} {test}\n" for model in names for test in names))
         vectors = "ark:models.ark ark:tests.ark"
         return Run(
             lambda: run(f"ivector-plda-scoring --normalize-length=false plda {vectors} trials scores"),
-            self.count**2,
-            output=lambda _: np.loadtxt(run.folder / "scores", usecols=2).reshape(self.count, -1),
+            count**2,
+            output=lambda _: np.loadtxt(run.folder / "scores", usecols=2).reshape(count, -1),
+            expected=lambda: PldaScorer(plda, models)(tests),
             overhead=lambda: run(f"ivector-compute-dot-products trials {vectors} products"),
         )
+
+    def sidekit(self) -> Run:
+        """With the same model as two covariances, and without its slow search for missing names."""
+        sidekit, (plda, models, tests) = sidekit_objects.load(), self.data
+        mixing = np.linalg.inv(plda.transform).T
+        model = [array.astype(np.float32) for array in (plda.mean, mixing * np.sqrt(plda.between), mixing @ mixing.T)]
+        servers = [sidekit_objects.vector_server(vectors) for vectors in (models, tests)]
+        trials = sidekit_objects.all_trials(self.count, self.count)
+
+        def call() -> Floats:
+            with sidekit_objects.narrow_determinants():
+                return sidekit.fast_PLDA_scoring(*servers, trials, *model, check_missing=False).scoremat
+
+        return Run(call, self.count**2)
+
+    def numpy(self) -> Run:
+        return Run(lambda: numpy_embeddings.plda_scores(*self.data), self.count**2)

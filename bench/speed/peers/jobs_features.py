@@ -1,5 +1,6 @@
 """Front-end jobs. As in the other jobs, each method that is named after a package gives that package's run."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -10,6 +11,7 @@ from scipy.signal import lfilter
 import twins
 from samevoice import features
 from samevoice.arrays import Floats
+from speed.peers import numpy_features, sidekit_objects
 from speed.peers.kaldi_programs import Kaldi
 from speed.peers.timing import Run
 
@@ -93,6 +95,31 @@ class Mfcc:
             tolerance=0.1,
         )
 
+    def sidekit(self) -> Run:
+        """It has a Hann taper, no c0 and filters of its own. It is fastest on a few seconds at a time."""
+        sidekit, mfcc = sidekit_objects.load(), replace(self._mfcc(), taper="hann")
+        step, overlap = 5 * self.rate, mfcc.frame_samples - mfcc.shift_samples
+        pieces = [self.samples[first : first + step + overlap] for first in range(0, len(self.samples), step)]
+        options = {
+            "fs": self.rate,
+            "lowfreq": mfcc.low_hz,
+            "maxfreq": self.rate / 2,
+            "nlogfilt": self.filters,
+            "nwin": self.frame_ms / 1000,
+            "nceps": self.cepstra - 1,
+        }
+        return Run(
+            lambda: [sidekit.mfcc(piece, **options)[0] for piece in pieces],
+            _SECONDS,
+            output=lambda cepstra: features.cms(np.vstack(cepstra)),
+            expected=lambda: features.cms(mfcc(self.samples)[:, 1:]),
+            tolerance=0.1,
+        )
+
+    def numpy(self) -> Run:
+        mfcc, samples = numpy_features.Mfcc(self._mfcc()), self.samples
+        return Run(lambda: [mfcc(samples) for _ in range(_RECORDINGS)].pop(), _RECORDINGS * _SECONDS, tolerance=0.01)
+
 
 @dataclass
 class SlidingCms:
@@ -107,13 +134,29 @@ class SlidingCms:
     def utterances(self) -> list[Floats]:
         return [twins.noise(6000, self.dims, seed) for seed in range(150)]
 
-    def samevoice(self) -> Run:
+    def _on_each(self, normalize: Callable[[Floats, int], Floats]) -> Run:
         def call() -> Floats:
             for frames in self.utterances:
-                result = features.sliding_cms(frames, 500)
+                result = normalize(frames, 500)
             return result
 
         return Run(call, sum(map(len, self.utterances)))
+
+    def samevoice(self) -> Run:
+        return self._on_each(features.sliding_cms)
+
+    def numpy(self) -> Run:
+        return self._on_each(numpy_features.sliding_cms)
+
+    def sidekit(self) -> Run:
+        """It works in place, so it gets a copy. Its window stops one frame sooner at the end."""
+        normalize, frames = sidekit_objects.load().frontend.cep_sliding_norm, self.utterances[-1]
+
+        def call() -> Floats:
+            normalize(result := frames.copy(), win=500)
+            return result
+
+        return Run(call, len(frames), tolerance=2e-3)
 
     def kaldi(self, run: Kaldi) -> Run:
         run.write("all", self.utterances)

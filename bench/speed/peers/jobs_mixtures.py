@@ -1,5 +1,7 @@
 """Jobs on a mixture of diagonal Gaussians."""
 
+from collections.abc import Callable
+from copy import deepcopy
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -9,10 +11,14 @@ import numpy as np
 import twins
 from samevoice import fmllr, gmm, kaldi
 from samevoice.arrays import Floats
+from speed.peers import numpy_fmllr, numpy_mixtures, sidekit_objects
 from speed.peers.kaldi_programs import Kaldi
+from speed.peers.numpy_mixtures import in_blocks
 from speed.peers.timing import Run
 
 _KEEP_ALL = "--min-gaussian-occupancy=0 --min-gaussian-weight=0 --remove-low-count-gaussians=false"
+_RELEVANCE = 16
+_FEW_TARGETS = 10
 
 
 @dataclass
@@ -61,7 +67,30 @@ class LogLikelihood(MixtureJob):
 
     def scikit_learn(self) -> Run:
         mixture = in_scikit_learn(self.ubm)
-        return Run(lambda: [mixture.score_samples(x) for x in self.utterances], sum(self.lengths))
+        return self._in_blocks(mixture.score_samples)
+
+    def sidekit(self) -> Run:
+        """Summed over the components as in its scoring, since `sum_log_probabilities` makes posteriors as well."""
+        mixture = sidekit_objects.mixture(self.ubm)
+
+        def log_likelihood(frames: Floats) -> Floats:
+            densities = mixture.compute_log_posterior_probabilities(frames)
+            highest = densities.max(axis=1)
+            return highest + np.log(np.exp(densities - highest[:, None]).sum(axis=1))
+
+        return self._in_blocks(log_likelihood)
+
+    def _in_blocks(self, log_likelihood: Callable[[Floats], Floats]) -> Run:
+        blocks = in_blocks(np.concatenate(self.utterances))
+        return Run(
+            lambda: [log_likelihood(block) for block in blocks],
+            sum(self.lengths),
+            lambda parts: np.concatenate(parts).reshape(len(self.lengths), -1),
+        )
+
+    def numpy(self) -> Run:
+        mixture = numpy_mixtures.Mixture(self.ubm)
+        return Run(lambda: [mixture.log_likelihood(frames) for frames in self.utterances], sum(self.lengths))
 
 
 class Shortlist(MixtureJob):
@@ -88,6 +117,15 @@ class Shortlist(MixtureJob):
         commands = ["gmm-gselect --n=5 ubm ark:@.ark ark:@.top"]
         return self.in_kaldi(run, commands, work=sum(self.lengths), output=output, tolerance=1e-5)
 
+    def numpy(self) -> Run:
+        mixture = numpy_mixtures.Mixture(self.ubm)
+        return Run(
+            lambda: [mixture.shortlist(frames, 5)[0] for frames in self.utterances],
+            sum(self.lengths),
+            lambda lists: self._worth(lists[0].T),
+            tolerance=1e-5,
+        )
+
 
 class EmIteration(MixtureJob):
     name = "EM iteration"
@@ -106,15 +144,39 @@ class EmIteration(MixtureJob):
         )
 
     def scikit_learn(self) -> Run:
-        frames = np.concatenate(self.utterances)
+        """Its two steps on each block, pooled. `fit` would add an initialization and a second E-step."""
+        from sklearn.mixture._gaussian_mixture import _estimate_gaussian_parameters as m_step
+
+        blocks = in_blocks(np.concatenate(self.utterances))
 
         def call() -> Any:
-            # `fit` would add an initialization and a second E-step.
-            mixture = in_scikit_learn(self.ubm)
-            mixture._m_step(frames, mixture._e_step(frames)[1])
-            return mixture.means_
+            mixture, total, sums = in_scikit_learn(self.ubm), 0, 0
+            for block in blocks:
+                counts, means, _ = m_step(block, np.exp(mixture._e_step(block)[1]), mixture.reg_covar, "diag")
+                total, sums = total + counts[:, None], sums + counts[:, None] * means
+            return sums / total
 
-        return Run(call, len(frames))
+        return Run(call, sum(self.lengths))
+
+    def sidekit(self) -> Run:
+        """The two steps of its training loop, without the loop's processes and files."""
+        blocks = in_blocks(np.concatenate(self.utterances))
+
+        def call() -> Any:
+            mixture = sidekit_objects.mixture(self.ubm)
+            totals = deepcopy(mixture)
+            totals._reset()
+            for block in blocks:
+                mixture._expectation(totals, block)
+            with np.errstate(over="ignore", divide="ignore"):  # Its determinants can leave float32's range.
+                mixture._maximization(totals)
+            return mixture.mu
+
+        return Run(call, sum(self.lengths))
+
+    def numpy(self) -> Run:
+        frames = np.concatenate(self.utterances)
+        return Run(lambda: numpy_mixtures.Mixture(self.ubm).refit(frames)[1], len(frames))
 
 
 class Enrollment(MixtureJob):
@@ -131,10 +193,28 @@ class Enrollment(MixtureJob):
             run(f"gmm-global-est {_KEEP_ALL} --update-flags=mw ubm all.acc new")
             fitted = kaldi.read_gmm(run.folder / "new")
             counts = self.lengths[0] * fitted.weights[:, None]
-            return counts / (counts + 16) * (fitted.means - self.ubm.means)
+            return counts / (counts + _RELEVANCE) * (fitted.means - self.ubm.means)
 
         commands = ["gmm-global-acc-stats --update-flags=mw ubm ark:@.ark @.acc"]
         return self.in_kaldi(run, commands, work=1, output=output, tolerance=5e-3)
+
+    def sidekit(self) -> Run:
+        ubm, align = sidekit_objects.mixture(self.ubm), sidekit_objects.aligner(self.ubm, self.utterances)
+        return Run(
+            lambda: align().adapt_mean_map(ubm, _RELEVANCE),
+            1,
+            lambda adapted: adapted.stat1.reshape(self.ubm.means.shape) - self.ubm.means,
+            tolerance=5e-3,
+        )
+
+    def numpy(self) -> Run:
+        mixture = numpy_mixtures.Mixture(self.ubm)
+        return Run(
+            lambda: mixture.adapted_means(self.utterances[0], _RELEVANCE),
+            1,
+            lambda means: means - self.ubm.means,
+            tolerance=5e-3,
+        )
 
 
 class Scoring(MixtureJob):
@@ -165,16 +245,46 @@ class Scoring(MixtureJob):
         return self.in_kaldi(run, commands, work=100 * len(self.lengths), output=output, tolerance=5e-3)
 
     def scikit_learn(self) -> Run:
-        """It has no shortlist, so it is compared with the ratio over all components, on one recording."""
-        ubm, *targets = map(in_scikit_learn, [self.ubm, *self.targets])
+        ubm, *targets = map(in_scikit_learn, [self.ubm, *self.targets[:_FEW_TARGETS]])
+
+        def score(frames: Floats) -> Any:
+            return np.array([target.score(frames) for target in targets]) - ubm.score(frames)
+
+        blocks = in_blocks(self.utterances[0])
+        return self._without_shortlist(lambda: np.column_stack([score(block) for block in blocks]), blocks)
+
+    def sidekit(self) -> Run:
+        sidekit_objects.load()
+        from sidekit.gmm_scoring import gmm_scoring_singleThread
+
+        blocks = in_blocks(self.utterances[0])
+        ubm, features = sidekit_objects.mixture(self.ubm), sidekit_objects.features_server(blocks)
+        targets = sidekit_objects.vector_server(np.stack([target.means.ravel() for target in self.targets]))
+        trials = sidekit_objects.all_trials(_FEW_TARGETS, len(blocks))
+
+        def call() -> Any:
+            scores = np.zeros(trials.trialmask.shape)
+            gmm_scoring_singleThread(ubm, targets, trials, features, scores)
+            return scores
+
+        return self._without_shortlist(call, blocks)
+
+    def _without_shortlist(self, call: Callable[[], Any], blocks: list[Floats]) -> Run:
+        """Each model costs such a package the same, so it scores a few, and pays only their share of the UBM."""
         frames = self.utterances[0]
         return Run(
-            lambda: np.array([target.score(frames) for target in targets]) - ubm.score(frames),
-            len(targets),
+            call,
+            (_FEW_TARGETS + 1) * len(self.targets) / (len(self.targets) + 1),
+            output=lambda scores: np.average(scores, axis=1, weights=[len(block) for block in blocks]),
             expected=lambda: [
-                np.mean(target.log_likelihood(frames) - self.ubm.log_likelihood(frames)) for target in self.targets
+                np.mean(target.log_likelihood(frames) - self.ubm.log_likelihood(frames))
+                for target in self.targets[:_FEW_TARGETS]
             ],
         )
+
+    def numpy(self) -> Run:
+        bank = numpy_mixtures.Bank(self.ubm, self.targets)
+        return Run(lambda: [bank.score(frames) for frames in self.utterances], 100 * len(self.lengths))
 
 
 class Fmllr(MixtureJob):
@@ -201,3 +311,7 @@ class Fmllr(MixtureJob):
         return self.in_kaldi(
             run, commands, work=self.lengths[0], output=lambda _: self._change(run.read("all.out")[0]), tolerance=0.1
         )
+
+    def numpy(self) -> Run:
+        mixture, frames = numpy_mixtures.Mixture(self.ubm), self.utterances[0]
+        return Run(lambda: numpy_fmllr.estimate(mixture, frames), len(frames), self._change, tolerance=0.01)

@@ -1,73 +1,71 @@
 """The timings as a Markdown table and a chart."""
 
+import math
 import platform
 import re
+from collections.abc import Collection
 from importlib import metadata
 from pathlib import Path
+from statistics import median
 
-from samevoice import _core
+from samevoice import __version__, _core
+from speed.peers.leads import Lead, supported_lead
 
-PACKAGES = {"samevoice": "samevoice", "kaldi": "Kaldi", "scikit_learn": "scikit-learn", "librosa": "librosa"}
+PACKAGES = {"kaldi": "Kaldi", "sidekit": "SIDEKIT", "scikit_learn": "scikit-learn", "librosa": "librosa"}
+COLUMNS = {"samevoice": "samevoice", **PACKAGES, "numpy": "Tuned NumPy"}
 
 
 class Report:
     def __init__(self) -> None:
-        self._rates: dict[str, dict[str, float]] = {}
+        self._rates: dict[str, dict[str, list[float]]] = {}
         self._units: dict[str, str] = {}
         self._shares: list[list[str]] = []
 
-    def add_rate(self, job: str, unit: str, package: str, rate: float) -> None:
-        self._rates.setdefault(job, {})[package] = rate
-        self._units[job] = unit
+    def add_rates(self, job: str, unit: str, rates: dict[str, list[float]]) -> None:
+        """For each column that has the job, its rate in each repeat."""
+        self._rates[job], self._units[job] = rates, unit
 
     def add_share(self, kernel: str, instruction_set: str, speed: float, peak: float) -> None:
         self._shares.append([kernel, instruction_set, f"{speed:.0f}", f"{peak:.0f}", f"{speed / peak:.0%}"])
 
     def markdown(self) -> str:
-        leads, rows = self._leads(), []
+        leads, rows = [self._leads(PACKAGES), self._leads(["numpy"])], []
         for job, rates in self._rates.items():
-            cells = [_rounded(rates[package]) if package in rates else "" for package in PACKAGES]
-            rows.append([job, self._units[job], *cells, f"{leads[job][0]:,.1f}×" if job in leads else ""])
-        timed = {PACKAGES[package] for rates in self._rates.values() for package in rates}
-        versions = ", ".join(f"{name} {metadata.version(name)}" for name in sorted(timed - {"Kaldi"}))
+            cells = [_with_spread(rates[column]) if column in rates else "" for column in COLUMNS]
+            rows.append([job, self._units[job], *cells, *(lead[job][0].text if job in lead else "" for lead in leads)])
+        timed = {column.replace("_", "-") for rates in self._rates.values() for column in rates}
+        versions = ", ".join(f"{name} {metadata.version(name)}" for name in sorted(timed - {"kaldi", "samevoice"}))
         return "\n".join(
             [
-                f"One thread of {_processor()} ({_core.instruction_set()}), in CPU time; {versions}.\n",
-                _table(["Job", "Unit", *PACKAGES.values(), "Lead"], rows),
+                f"One thread of {_processor()} ({_core.instruction_set()}), in CPU time; "
+                f"samevoice {__version__}, {versions}.\n",
+                "A rate is the median of the repeats, ± half their range. A lead is what every repeat reached, cut to\n"
+                'the digits that their spread supports, and "even" if that leaves none.\n',
+                _table(["Job", "Unit", *COLUMNS.values(), "Lead over packages", "Lead over NumPy"], rows),
+                "A share counts 4 × components × dimensions operations for each frame. A kernel that screens the\n"
+                "components with 16-bit integer products can pass 100% of the float32 peak.\n",
                 _table(["Kernel", "Instruction set", "GFLOP/s", "FMA peak", "Share"], self._shares),
             ]
         )
 
     def write(self, folder: Path) -> None:
+        from speed.peers import chart
+
         (folder / "figures").mkdir(parents=True, exist_ok=True)
         (folder / "speed-table.md").write_text(self.markdown(), encoding="utf-8")
-        self._draw(folder / "figures" / "speed.png")
+        packages = {job: (lead, f"{lead.text} ({name})") for job, (lead, name) in self._leads(PACKAGES).items()}
+        tuned = {job: (lead, lead.text) for job, (lead, _) in self._leads(["numpy"]).items()}
+        chart.draw(folder / "figures" / "speed.png", list(self._rates), packages, tuned)
 
-    def _leads(self) -> dict[str, tuple[float, str]]:
-        """For each job, how many times faster samevoice is than the fastest peer, and that peer."""
+    def _leads(self, rivals: Collection[str]) -> dict[str, tuple[Lead, str]]:
+        """For each job, the lead over the fastest of the rivals in each repeat, and the fastest rival's name."""
         leads = {}
         for job, rates in self._rates.items():
-            peers = [(rate, package) for package, rate in rates.items() if package != "samevoice"]
-            if peers and "samevoice" in rates:
-                rate, package = max(peers)
-                leads[job] = rates["samevoice"] / rate, PACKAGES[package]
+            if present := {rival: rates[rival] for rival in rivals if rival in rates}:
+                repeats = zip(rates["samevoice"], *present.values(), strict=True)
+                _, fastest = max((median(values), rival) for rival, values in present.items())
+                leads[job] = supported_lead([ours / max(theirs) for ours, *theirs in repeats]), COLUMNS[fastest]
         return leads
-
-    def _draw(self, path: Path) -> None:
-        from matplotlib.figure import Figure
-
-        leads = self._leads()
-        ratios = [ratio for ratio, _ in leads.values()]
-        figure = Figure(figsize=(8.5, 1.1 + 0.27 * len(leads)), layout="constrained")
-        axes = figure.subplots()
-        bars = axes.barh(list(leads), [ratio - 1 for ratio in ratios], left=1, height=0.7, color="#2b6cb0")
-        axes.bar_label(bars, [f"{ratio:,.1f}× {peer}" for ratio, peer in leads.values()], padding=4, fontsize=9)
-        axes.set(xscale="log", xlim=(min([1, *ratios]), 5 * max([2, *ratios])), ylim=(len(leads) - 0.4, -0.6))
-        axes.set_xlabel("times as fast as the fastest other package (one thread, log scale)")
-        axes.xaxis.set_major_formatter("{x:,.0f}×")
-        axes.tick_params(axis="y", length=0, labelsize=9)
-        axes.spines[["top", "right"]].set_visible(False)
-        figure.savefig(path, dpi=130)
 
 
 def _table(header: list[str], rows: list[list[str]]) -> str:
@@ -75,9 +73,10 @@ def _table(header: list[str], rows: list[list[str]]) -> str:
     return "".join(f"| {' | '.join(row)} |\n" for row in [header, rule, *rows])
 
 
-def _rounded(rate: float) -> str:
-    rate = float(f"{rate:.3g}")
-    return f"{rate / 1e6:g}M" if rate >= 1e6 else f"{rate:,g}"
+def _with_spread(rates: list[float]) -> str:
+    rate = float(f"{median(rates):.3g}")
+    spread = math.ceil(50 * (max(rates) - min(rates)) / rate)
+    return (f"{rate / 1e6:g}M" if rate >= 1e6 else f"{rate:,g}") + f" ±{spread}%"
 
 
 def _processor() -> str:

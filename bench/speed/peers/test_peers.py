@@ -5,7 +5,7 @@ import os
 import shutil
 import subprocess
 import tempfile
-from functools import lru_cache
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -17,12 +17,12 @@ from speed.peers.jobs_embeddings import Extraction, PldaScoring, TotalVariabilit
 from speed.peers.jobs_features import Mfcc, SlidingCms
 from speed.peers.jobs_mixtures import EmIteration, Enrollment, Fmllr, LogLikelihood, Scoring, Shortlist
 from speed.peers.kaldi_programs import Kaldi
-from speed.peers.report import PACKAGES
-from speed.peers.timing import cpu_seconds, seconds_for
-
-pytestmark = pytest.mark.benchmark(timer=cpu_seconds)
+from speed.peers.report import COLUMNS, PACKAGES
+from speed.peers.timing import best_seconds, rates_in_turns
 
 SIZES = [(512, 24), (2048, 60)]
+SCREENED_SIZES = [(2048, 60)]
+"""Here the kernels use 16-bit integer products, which the float32 peak does not bound."""
 JOBS = [
     Mfcc(8000, 32, 20, 13),
     Mfcc(16000, 25, 23, 20),
@@ -30,73 +30,54 @@ JOBS = [
     SlidingCms(60),
     *(job(*size) for job in (LogLikelihood, Shortlist, EmIteration, Enrollment, Scoring) for size in SIZES),
     Fmllr(512, 60),
+    Fmllr(2048, 60),
     Extraction(512, 60, 100),
     Extraction(2048, 60, 400),
     TotalVariability(512, 60, 100),
     PldaScoring(100, 700),
     PldaScoring(100, 2000),
 ]
-MODULES = {"scikit_learn": "sklearn", "librosa": "librosa"}
+MODULES = {"sidekit": "sidekit", "scikit_learn": "sklearn", "librosa": "librosa"}
 VECTORS = {"avx512": (16, ["-mavx512f"]), "avx2": (8, ["-mavx2", "-mfma"])}
 
 
-@lru_cache(maxsize=1)
-def prepared(index):
-    """A job with its data, and samevoice's output. Only the latest stays in memory."""
-    job = dataclasses.replace(JOBS[index])
-    ours = job.samevoice()
-    return job, ours.output(ours.call())
-
-
-def best_seconds(benchmark, call, overhead=None):
-    """The fastest of about two seconds of calls, less the fastest of as many runs of the overhead."""
-    idle = []
-    first = seconds_for(call)
-    rounds = int(np.clip(2 / first, 1, 30))
-    result = benchmark.pedantic(
-        call, rounds=rounds, setup=lambda: idle.append(seconds_for(overhead) if overhead else 0)
-    )
-    benchmark.extra_info["overhead"] = min(idle)
-    return min(first, benchmark.stats.stats.min) - min(idle), result
+@pytest.fixture
+def absent(request):
+    packages = {package for package, module in MODULES.items() if not find_spec(module)}
+    return packages if request.config.getoption("kaldi") else packages | {"kaldi"}
 
 
 @pytest.fixture
 def kaldi(request):
     programs = request.config.getoption("kaldi")
-    if not programs:
-        pytest.skip("Kaldi is absent: give --kaldi or set SAMEVOICE_KALDI")
     with tempfile.TemporaryDirectory() as folder:
-        yield Kaldi(Path(programs), Path(folder))
+        yield Kaldi(Path(programs), Path(folder)) if programs else None
+
+
+@pytest.mark.parametrize("package", PACKAGES)
+def test_package_takes_part(absent, package):
+    if package in absent:
+        remedy = "give --kaldi or set SAMEVOICE_KALDI" if package == "kaldi" else "install it"
+        pytest.skip(f"{PACKAGES[package]} is absent: {remedy}")
 
 
 @pytest.mark.parametrize(
-    ("index", "package"),
-    [
-        pytest.param(
-            index, package, id=f"{type(job).__name__}-{'x'.join(map(str, dataclasses.astuple(job)))}-{package}"
-        )
-        for index, job in enumerate(JOBS)
-        for package in PACKAGES
-        if hasattr(job, package)
-    ],
+    "job", JOBS, ids=lambda job: f"{type(job).__name__}-{'x'.join(map(str, dataclasses.astuple(job)))}"
 )
-def test_job(benchmark, report, request, index, package):
-    if package in MODULES:
-        pytest.importorskip(MODULES[package])
-    arguments = [request.getfixturevalue("kaldi")] if package == "kaldi" else []
-    job, ours = prepared(index)
-    run = getattr(job, package)(*arguments)
-    benchmark.group = f"{job.name}, {job.size}"
-    seconds, result = best_seconds(benchmark, run.call, run.overhead)
-
-    output, expected = np.asarray(run.output(result)), np.asarray(run.expected() if run.expected else ours)
-    assert output.shape == expected.shape
-    difference = benchmark.extra_info["difference"] = float(
-        np.linalg.norm(output - expected) / np.linalg.norm(expected)
-    )
-    assert difference < run.tolerance
-    assert seconds > 0, "the overhead took longer than the job; the machine is too busy"
-    report.add_rate(benchmark.group, job.unit, package, run.work / seconds)
+def test_job(report, absent, kaldi, job):
+    job = dataclasses.replace(job)  # A copy, so that its cached data do not outlive the test.
+    runs = {
+        name: job.kaldi(kaldi) if name == "kaldi" else getattr(job, name)()
+        for name in COLUMNS
+        if hasattr(job, name) and name not in absent
+    }
+    # These first calls also warm each package up.
+    outputs = {name: np.asarray(run.output(run.call())) for name, run in runs.items()}
+    for name, run in runs.items():
+        expected = np.asarray(run.expected() if run.expected else outputs["samevoice"])
+        assert outputs[name].shape == expected.shape, name
+        assert np.linalg.norm(outputs[name] - expected) / np.linalg.norm(expected) < run.tolerance, name
+    report.add_rates(f"{job.name}, {job.size}", job.unit, rates_in_turns(runs))
 
 
 @pytest.fixture(scope="module", params=VECTORS)
@@ -118,13 +99,13 @@ def peak(request, tmp_path_factory):
 
 @pytest.mark.parametrize(("components", "dims"), SIZES)
 @pytest.mark.parametrize("kernel", ["log_likelihood", "shortlist"])
-def test_share_of_peak(benchmark, report, peak, kernel, components, dims):
+def test_share_of_peak(report, peak, kernel, components, dims):
     model = twins.random_gmm(components, dims)
     frames = twins.sample(model, 10_000_000 // components)
-    benchmark.group = f"Share of the FMA peak, {components}×{dims}"
     # The peak is measured on both sides of each kernel, since a core's clock speed drifts.
     before = peak()
-    seconds, _ = best_seconds(benchmark, lambda: getattr(model, kernel)(frames))
+    seconds = best_seconds(lambda: getattr(model, kernel)(frames), budget=0.5)
     speed, limit = 4e-9 * components * dims * len(frames) / seconds, max(before, peak())
-    assert speed < limit, "a kernel cannot beat the peak, so the peak was measured on a disturbed core"
+    if (components, dims) not in SCREENED_SIZES:
+        assert speed < limit, "a float32 kernel cannot beat the peak, so the peak was measured on a disturbed core"
     report.add_share(f"`{kernel}`, {components}×{dims}", _core.instruction_set(), speed, limit)

@@ -111,7 +111,7 @@ def clusters(system: sv.System, everybody: Corpora) -> Iterator[Row]:
 
 
 def streams(system: sv.System, everybody: Corpora) -> Iterator[Row]:
-    """On a telephone line, and looked at four times a second. Strangers are of the same corpus, sex and age."""
+    """On a telephone line, with every provisional result counted. Strangers are of the same corpus, sex and age."""
     for corpus, voices in everybody.items():
         rng, outcomes = np.random.default_rng(0), defaultdict(list)
         calls = [

@@ -137,21 +137,27 @@ class PldaScorer:
         counts = np.ones(len(means)) if counts is None else as_finite(counts, np.float64, (len(means),), "counts")
         if counts.min() <= 0:
             raise SamevoiceError(f"counts must be positive, but one is {counts.min():g}")
-        positions, variances = plda._posterior(means, counts)
-        same, different = 1 + variances, 1 + plda.between
+        distinct, kinds = np.unique(counts, return_inverse=True)
+        variances = plda.between / (1 + distinct[:, None] * plda.between)
+        same, different, gains = 1 + variances, 1 + plda.between, distinct[:, None] * variances
         curvatures = (1 / different - 1 / same) / 2
-        constants = np.sum(np.log(different / same) - positions**2 / same, axis=1) / 2
+        self._plda, self._transform = plda, plda.transform.astype(np.float32)
+        diagonal = self._diagonal(means)
+        slopes, halves = (np.asarray(each, np.float32)[kinds] for each in (gains / same, gains / 2))
+        slopes *= diagonal
+        constants = np.log(different / same).sum(axis=1)[kinds] / 2 - np.einsum("md,md->m", slopes, diagonal * halves)
 
-        distinct, examples = np.unique(counts, return_index=True)
-        if len(distinct) < len(plda.mean):
-            self._basis, mixes = curvatures[examples].T, counts[:, None] == distinct
-        else:
-            self._basis, mixes = np.eye(len(plda.mean)), curvatures
-        self._plda = plda
-        self._weights = np.column_stack([positions / same, mixes, constants]).astype(np.float32)
+        is_few = len(distinct) < len(plda.mean)
+        self._basis = np.asarray(curvatures.T if is_few else np.eye(len(plda.mean)), np.float32)
+        mixes = counts[:, None] == distinct if is_few else curvatures[kinds]
+        self._weights = np.concatenate([slopes, mixes, constants[:, None]], axis=1, dtype=np.float32)
 
     def __call__(self, tests: Doubles) -> Floats:
         """Score (tests, dims) embeddings, giving (models, tests)."""
-        diagonal = self._plda._diagonal(tests)
-        terms = np.hstack([diagonal, diagonal**2 @ self._basis, np.ones((len(tests), 1))], dtype=np.float32)
+        diagonal = self._diagonal(tests)
+        terms = np.hstack([diagonal, diagonal**2 @ self._basis, np.ones((len(tests), 1), np.float32)])
         return self._weights @ terms.T
+
+    def _diagonal(self, embeddings: Doubles) -> Floats:
+        """The mean comes off in float64, since it may be far larger than what is left."""
+        return (embeddings - self._plda.mean).astype(np.float32) @ self._transform

@@ -92,7 +92,7 @@ class System:
             add_to: a voiceprint of the same person, which the result includes.
             force: keep all the speech, and refuse none.
         """
-        readers = [read_single_speaker(each, self._model.front_ends) for each in as_recordings(audio)]
+        readers = [read_single_speaker(each, self._model.front_ends) for each in _distinct(as_recordings(audio))]
         return enrollment.enroll(self._model, readers, sex, None if add_to is None else as_voiceprint(add_to), force)
 
     def verify(
@@ -322,6 +322,11 @@ def train(
     chosen = Recipe.load(recipe, settings)
     with Job(options) as job:
         return System(train(chosen, data, cohort, backend_data, ubm, job))
+
+
+def _distinct(recordings: Sequence[Recording]) -> Iterable[Recording]:
+    """A recording that is given twice, as by two wildcards, is no more evidence than once."""
+    return {each.identity() or id(each): each for each in recordings}.values() if recordings[1:] else recordings
 
 
 def as_recordings(audio: Phrases) -> Sequence[Recording]:

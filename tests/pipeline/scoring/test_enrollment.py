@@ -92,3 +92,8 @@ def test_another_person_is_added_only_by_force(speech, is_old):
 def test_the_plus_sign_refuses_another_person_too(speech):
     with pytest.raises(sv.SamevoiceError, match="another person"):
         sv.enroll(audio(speech["a1"])) + sv.enroll(audio(speech["b"]))
+
+
+def test_a_recording_that_is_given_twice_counts_once(clips):
+    once, twice = (sv.enroll([clips / "a1.ogg", *again]) for again in ([], [clips / ".." / "audio" / "a1.ogg"]))
+    assert twice.to_bytes() == once.to_bytes()

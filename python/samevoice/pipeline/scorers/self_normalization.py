@@ -1,4 +1,4 @@
-"""Deciding with no data but the trial. docs/published-networks.md has the reasons and the measurements.
+"""Deciding with no data but the trial. docs/published-networks.md has the reasons.
 
 A network's cosines rise when recordings share a band, a room or words, for strangers as for one person. So a distance,
 1 - cosine, is held against some that the enrollment itself supplies, and that shrink along with it: from one moment of

@@ -49,7 +49,7 @@ void Likelihood<Set>::compute(const Mixture& mixture, Frames frames, std::span<f
   mixture.require_width(frames);
   for_each_block(frames.rows, kBlockFrames, [&](size_t first, size_t count) {
     FrameTile tile(mixture);
-    const auto screening = mixture.screen ? std::make_unique<Screening>(mixture) : nullptr;
+    const auto screening = Screening::pays(mixture) ? std::make_unique<Screening>(mixture) : nullptr;
     for (size_t t = first; t < first + count; t += FrameTile::kFrames) {
       float values[FrameTile::kFrames];
       tile.read(frames, t,

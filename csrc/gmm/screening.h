@@ -17,6 +17,9 @@ class Screening {
     float cost;
   };
 
+  // With half the registers and no fused instruction, AVX2 gains under 1.4 times.
+  static bool pays(const Mixture& mixture) { return kTarget == InstructionSet::avx512 && mixture.screen; }
+
   explicit Screening(const Mixture& mixture)
       : mixture_(mixture),
         screen_(*mixture.screen),

@@ -21,7 +21,8 @@ class Selection {
         keys_(length * FrameTile::kVectors),
         costs_(keys_.size()),
         components_(keys_.size()) {
-    if (mixture.screen && length <= Screening::kMostPlaces) screening_ = std::make_unique<Screening>(mixture);
+    if (Screening::pays(mixture) && length <= Screening::kMostPlaces)
+      screening_ = std::make_unique<Screening>(mixture);
   }
 
   template <size_t Vectors>

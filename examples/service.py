@@ -5,13 +5,15 @@
     POST    /people/NAME          enroll; the body is an audio file
     POST    /people/NAME/verify   verify; likewise
     DELETE  /people/NAME          erase the person
-    GET     /people/NAME/stream   a WebSocket: send 8 kHz µ-law bytes, and get the result whenever it changes
+    GET     /people/NAME/stream   a WebSocket: send 8 kHz µ-law bytes, and get the result whenever it changes;
+                                  then send any text, and get the final result
 
 It has no login, so it listens on this machine alone. Put it behind your own.
 """
 
 import argparse
 import asyncio
+import contextlib
 import dataclasses
 
 from aiohttp import web
@@ -57,6 +59,9 @@ async def stream(request: web.Request) -> web.WebSocketResponse:
     socket, sent = web.WebSocketResponse(), None
     await socket.prepare(request)
     async for message in socket:
+        if message.type == web.WSMsgType.TEXT:
+            with contextlib.suppress(sv.NoSpeechError):
+                await socket.send_json(dataclasses.asdict(await asyncio.to_thread(call.finish)))
         if message.type != web.WSMsgType.BINARY:
             break
         if (result := await asyncio.to_thread(call.push, message.data)) is not sent:

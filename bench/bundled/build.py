@@ -57,7 +57,7 @@ BUNDLES = {
         (400, 1200, 350, 200, 200, 300),
         (*_WIDE, *_NARROW, scenes.as_recorded, scenes.as_recorded, scenes.one_band, scenes.one_bystander),
         (*_WIDE, *_NARROW, *_OTHERS, scenes.one_announcement, *[scenes.as_recorded, scenes.one_line] * 2),
-        0.08,
+        0.04,
     ),
     TELEPHONE: Bundle(
         (100, 170, 20, 15, 15, 25),
@@ -131,7 +131,7 @@ def earlier_system(name: str) -> SystemModel:
         model,
         recipe=msgspec.structs.replace(model.recipe, front_end=front_end, transform="none"),
         branches=tuple(dataclasses.replace(branch, front_end=front_end) for branch in model.branches),
-        advice=f"enroll again, for {GENERAL}, which makes far fewer errors",
+        advice=f"enroll again, for {GENERAL}, which accepts more true speakers",
     )
 
 

@@ -23,8 +23,10 @@ class Channels:
         self._microphones = [self._microphone(rng) for _ in range(count)]
         self._wide, self._narrow = ([self._band(narrow, rng) for _ in range(count // 3)] for narrow in (False, True))
 
-    def surround(self, spectrum: np.ndarray, rng: np.random.Generator, babble: bool = True) -> np.ndarray:
-        if rng.random() < 0.3:
+    def surround(
+        self, spectrum: np.ndarray, rng: np.random.Generator, babble: bool = True, rooms: float = 0.3
+    ) -> np.ndarray:
+        if rng.random() < rooms:
             spectrum = spectrum * pick(self._rooms, rng)
         if (chance := rng.random()) < 0.45:
             spectrum = spectrum + pick(self.sounds, rng) * gain(rng.uniform(-25, -4))

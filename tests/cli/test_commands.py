@@ -307,7 +307,9 @@ def test_a_capped_ratio_is_printed_as_at_least(run, clips):
 def test_a_gallery_is_kept_from_the_command_line(run, clips, tmp_path):
     shutil.copytree(clips, tmp_path / "clips")
     run("enroll clips/a1.ogg --gallery people.db --name '$x$'")
-    turns = run("diarize clips/call.ogg --people people.db --rttm turns.rttm --plot turns.svg --json")["segments"]
+    turns = run(
+        "diarize clips/call.ogg --people people.db --false-accept 0.05 --rttm turns.rttm --plot turns.svg --json"
+    )["segments"]
     assert {turn["speaker"] for turn in turns} == {"$x$", "speaker-1"}
     assert len((tmp_path / "turns.rttm").read_text().splitlines()) == len(turns)
     run("enroll clips/b.ogg --gallery people.db --name b")

@@ -222,7 +222,7 @@ def test_a_child_scores_after_threaded_training_and_a_fork(calibrated, data):
 
 
 def test_a_tracks_threshold_parts_the_moments_that_it_marks(clips):
-    track = sv.track(sv.enroll(clips / "a1.ogg"), clips / "call.ogg")
+    track = sv.track(sv.enroll(clips / "a1.ogg"), clips / "call.ogg", false_accept=0.05)
     marked = np.any([(start <= track.times) & (track.times < end) for start, end in track.segments], axis=0)
     assert 0 < marked.mean() < 1
     assert np.mean(marked == (track.scores >= track.threshold)) > 0.9

@@ -31,6 +31,9 @@ _grouping_options = together(
 @click.option(
     "--people", type=Path, metavar="GALLERY", help="Name the speakers who are in this gallery or folder of voiceprints."
 )
+@click.option(
+    "--false-accept", type=float, metavar="RATE", help="With --people, how often to risk naming an impostor (0.01)."
+)
 @click.option("--rttm", type=Path, help="Write the turns in NIST's RTTM format.")
 @click.option("--plot", type=Path, help="Draw the timeline, as .png, .svg or .pdf.")
 @_grouping_options

@@ -97,11 +97,12 @@ def diarize(
     speakers: int | None = None,
     people: identification.People | None = None,
     threshold: float | None = None,
+    false_accept: float | None = None,
 ) -> "Diarization":
     """Who spoke when? See `System.diarize`."""
     from samevoice.pipeline.scoring import diarize
 
-    name = None if people is None else diarize.namer(partial(identify, people))
+    name = None if people is None else diarize.namer(partial(identify, people), false_accept)
     return diarize.diarize(load_bundled(GENERAL), as_recordings([audio])[0], speakers, threshold, name)
 
 

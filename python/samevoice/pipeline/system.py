@@ -153,6 +153,7 @@ class System:
         speakers: int | None = None,
         people: People | None = None,
         threshold: float | None = None,
+        false_accept: float | None = None,
     ) -> "Diarization":
         """Who spoke when?
 
@@ -160,10 +161,13 @@ class System:
             speakers: how many there are, if that is known.
             people: a `Gallery`, or what `identify` takes. Those of them who speak are named.
             threshold: the score from which two voices are one, in place of a calibration.
+            false_accept: how often a recording of strangers may have any of them named. The default is 0.01.
         """
         from samevoice.pipeline.scoring.diarize import diarize, namer
 
-        name = None if people is None else namer(getattr(people, "identify", None) or partial(self.identify, people))
+        name = None
+        if people is not None:
+            name = namer(getattr(people, "identify", None) or partial(self.identify, people), false_accept)
         return diarize(self._model, as_recording(audio), speakers, threshold, name)
 
     def cluster(

@@ -136,9 +136,9 @@ class DecisionRule:
         costs = [options.get("prior"), options.get("miss_cost"), options.get("false_accept_cost")]
         if (self.threshold is not None) + (rate is not None) + (costs != [None] * 3) > 1:
             raise SamevoiceError("give only one of: a false-accept rate, a prior with costs, a threshold")
-        self._false_accept = DEFAULT_FALSE_ACCEPT if rate is None else rate
-        require_range("the false-accept rate (a share: 0.01 is 1%)", self._false_accept, 1e-9, 0.5)
-        self._level = f"the level at which {100 * self._false_accept:g}% of strangers would be accepted"
+        self.false_accept = DEFAULT_FALSE_ACCEPT if rate is None else rate
+        require_range("the false-accept rate (a share: 0.01 is 1%)", self.false_accept, 1e-9, 0.5)
+        self._level = f"the level at which {100 * self.false_accept:g}% of strangers would be accepted"
         self._costs = None
         if self.threshold is not None:
             if not math.isfinite(self.threshold):
@@ -160,7 +160,7 @@ class DecisionRule:
         elif llrs is not None and self._costs:
             passes = llrs >= self._costs.threshold + np.log(tries)
         elif calibration and not self._costs:
-            passes = calibration.accepts(*scores.calibration_inputs, false_accept=self._false_accept / tries)
+            passes = calibration.accepts(*scores.calibration_inputs, false_accept=self.false_accept / tries)
         return Decisions(llrs, reasons, passes)
 
     def lowest_accepted(self, calibration: Calibration | None, scores: TrialScores, people: int) -> float | None:

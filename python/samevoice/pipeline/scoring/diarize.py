@@ -24,7 +24,7 @@ from samevoice.pipeline.model.system_model import SystemModel
 from samevoice.pipeline.model.voiceprint import BranchEnrollment, Voiceprint
 from samevoice.pipeline.scoring.candidates import Candidates, TrialScores
 from samevoice.pipeline.scoring.cluster import Grouping, against_each_other
-from samevoice.pipeline.scoring.decision import DEFAULT_FALSE_ACCEPT
+from samevoice.pipeline.scoring.decision import DecisionRule
 from samevoice.pipeline.scoring.enrollment import statistics_of
 from samevoice.pipeline.scoring.identify import Identification
 from samevoice.pipeline.scoring.track import segments_of, write_rttm
@@ -148,12 +148,13 @@ def diarize(
     return Diarization(sorted(turns), audio.name)
 
 
-def namer(identify: Callable[..., Identification]) -> Namer:
+def namer(identify: Callable[..., Identification], false_accept: float | None) -> Namer:
     """The voices share the false-accept rate, so that it holds for the whole recording."""
+    rate = DecisionRule({"false_accept": false_accept}).false_accept
 
     def name(speech: Audio, voices: int) -> str | None:
         with suppress(NoSpeechError):
-            return identify(speech, false_accept=DEFAULT_FALSE_ACCEPT / voices).name
+            return identify(speech, false_accept=rate / voices).name
         return None
 
     return name

@@ -18,7 +18,7 @@ from samevoice.pipeline.scoring.decision import ABSTAIN_REASONS, DIFFERENT_LLR, 
 from samevoice.pipeline.speech_reader import SpeechReader
 
 _SHORTEST_VOICE_SECONDS = 0.8
-_MINOR_VOICE_LIKENESS, _MIXED_LIKENESS = -0.02, -0.15
+_MINOR_VOICE_LIKENESS, _MIXED_LIKENESS = -0.12, -0.21
 """Two parts of a recording that are less alike than this are two voices. Refusing costs more than leaving out."""
 _MINOR_SHARE = 0.4
 """Of the speech. A second voice that has no more is left out, and one that has more leaves no main voice."""

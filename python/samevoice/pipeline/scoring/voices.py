@@ -13,10 +13,12 @@ from samevoice.pipeline.scorers.embedding import EmbeddingScorer, VectorModels
 _LOCAL_FRAMES = 100
 """Around each window, for its vector. More would blur the turns."""
 _CLUSTERED_FRAMES = 10
-_POOLING_LIKENESS, _POOLING_WIDTH = 0.1, 0.04
-"""Windows that are this alike weigh half in each other's pool."""
-_USUAL_BASELINE = 0.3
-"""The cosine of a voice with its nearest strangers, where there is no cohort to measure it by."""
+_LINK_WIDTH = 0.04
+"""Of the likeness, around 0, over which two windows come to be linked."""
+_POOLING_OVERLAP, _POOLING_WIDTH = 0.45, 0.07
+"""Windows whose links overlap by this cosine weigh half in each other's pool."""
+_USUAL_BASELINE = 0.4
+"""The cosine from which two windows are more likely one voice than two, where there is no cohort to measure it by."""
 
 
 def likeness(model: SystemModel, rows: Floats) -> Floats:
@@ -39,9 +41,19 @@ def two_voices(scorer: EmbeddingScorer, rows: Floats) -> Flags:
 
 
 def pooling_weights(model: SystemModel, rows: Floats, step: int) -> Floats:
-    """-> (windows, windows) weights up to 1: how much each two sound like one person."""
-    alike = likeness(model, _with_neighbors(step, rows))
-    return np.asarray(0.5 + 0.5 * np.tanh((alike - _POOLING_LIKENESS) / (2 * _POOLING_WIDTH)), np.float32)
+    """-> (windows, windows) weights up to 1: how much each two sound like one person.
+
+    A second of speech is too little to go by, so two windows are pooled if they resemble the same others.
+    """
+    links = _sigmoid(likeness(model, _with_neighbors(step, rows)) / _LINK_WIDTH)
+    if not model.branches[0].cohort:  # The baseline is then a guess, and too many links would join everybody.
+        return links
+    links /= np.linalg.norm(links, axis=1, keepdims=True) + np.float32(1e-9)
+    return _sigmoid((links @ links.T - _POOLING_OVERLAP) / _POOLING_WIDTH)
+
+
+def _sigmoid(values: Floats) -> Floats:
+    return np.asarray(0.5 + 0.5 * np.tanh(values / 2), np.float32)
 
 
 def _with_neighbors(step: int, rows: Floats) -> Floats:

@@ -215,7 +215,7 @@ def main() -> None:
     parser.add_argument("--name", default="embedder", help="of the checkpoint")
     parser.add_argument("--design", choices=layers.DESIGNS, default="slow-image")
     parser.add_argument("--compensated", type=int, default=12, help="how many cepstra lose their mean")
-    parser.add_argument("--steps", type=int, default=11500)
+    parser.add_argument("--steps", type=int, default=12000)
     parser.add_argument("--rate", type=float, default=0.003)
     parser.add_argument("--decay", type=float, default=0.1)
     parser.add_argument("--threads", type=int, default=1)

@@ -64,8 +64,8 @@ def clips(folder: Path) -> None:
     system, minute = sv.load("general-2"), sv.Audio.read(folder / "hour.wav", end=60)
     person, test = system.enroll(CLIPS / "a1.ogg"), sv.Audio.read(CLIPS / "a2.ogg", end=3)
 
-    def stream() -> None:
-        live = system.stream(person, RATE)
+    def stream(window: float | None = None) -> None:
+        live = system.stream(person, RATE, window=window)
         for chunk in minute.samples.reshape(-1, 320):
             live.push(chunk)
 
@@ -74,6 +74,7 @@ def clips(folder: Path) -> None:
         "embed": lambda: list(system.embed([sv.Utterance("u", "s", minute)])),
         "track": lambda: system.track(person, minute),
         "a stream in 20 ms chunks": stream,
+        "the same with a window of 8 s": lambda: stream(8),
     }
     for name, job in jobs.items():
         print(f"{name}: {60 / best(job, 3):,.0f} times as fast as real time")

@@ -1,13 +1,14 @@
-"""The CPU time of a published network's plain embeddings, beside sherpa-onnx's on the same file and clips.
+"""The CPU time of a published network's embeddings and of general-2's, beside sherpa-onnx's, on the same clips.
 
 python bench/speed/published.py MODEL.onnx FOLDER
 
-It needs `pip install sherpa-onnx`. Both run on one thread, from samples in memory.
+It needs `pip install sherpa-onnx`. All run on one thread, from samples in memory.
 """
 
 import argparse
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -25,10 +26,10 @@ def main() -> None:
     arguments = parser.parse_args()
     data = sv.Dataset.read(arguments.folder)
     clips = [sv.Audio.read(each.audio.path) for each in data[:: -(-len(data) // _CLIPS)]]
-    system = sv.load(arguments.model)
+    published, default = sv.load(arguments.model), sv.load("general-2")
     peer = sherpa_onnx.SpeakerEmbeddingExtractor(sherpa_onnx.SpeakerEmbeddingExtractorConfig(arguments.model, 1))
 
-    def ours() -> list:
+    def ours(system: sv.System) -> list:
         return [vector for _, vector in system.embed(sv.Utterance(str(at), "", each) for at, each in enumerate(clips))]
 
     def theirs() -> list:
@@ -43,11 +44,11 @@ def main() -> None:
         start, vectors = time.process_time(), np.array(embed())
         return time.process_time() - start, vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
 
-    rounds = [(timed(ours), timed(theirs)) for _ in range(_ROUNDS)]
+    rounds = [(timed(partial(ours, published)), timed(theirs), timed(partial(ours, default))) for _ in range(_ROUNDS)]
     seconds = sum(len(clip.samples) / clip.rate for clip in clips)
-    for name, runs in zip(("samevoice", "sherpa-onnx"), zip(*rounds, strict=True), strict=True):
+    for name, runs in zip(("samevoice", "sherpa-onnx", "general-2"), zip(*rounds, strict=True), strict=True):
         print(f"{name:12} {seconds / min(spent for spent, _ in runs):.0f} times real time")
-    (_, own), (_, other) = rounds[0]
+    (_, own), (_, other), _ = rounds[0]
     print(f"mean cosine between their embeddings: {(own * other).sum(axis=1).mean():.3f}")
 
 

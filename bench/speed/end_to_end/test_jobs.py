@@ -25,7 +25,8 @@ def training(recipe, data="{sets}/BAND/train", options="", threads=(1, 2)):
 
 
 def scoring(name, test="test"):
-    system, sets = name if name.endswith("-1") else f"{{{name}}}", "{sets}/" + name.partition("-")[0]
+    system = name if name[-1].isdigit() else f"{{{name}}}"
+    sets = "{sets}/" + name.partition("-")[0].replace("general", "wideband")
     two_speaker = test == "two-speaker"
     return Job(
         f"score {system} {sets}/enroll {sets}/{test} {'--two-speaker' * two_speaker} -o out.txt",
@@ -39,7 +40,7 @@ RECIPES = ["telephone-gmm", "wideband-gmm", "wideband-ivector"]
 PERSON = "person = sv.Voiceprint.load('{voiceprint}')"
 JOBS = {
     **{f"train {recipe}": training(recipe) for recipe in [*RECIPES, "telephone", "wideband"]},
-    **{f"score with {name}": scoring(name) for name in [*RECIPES, "telephone-1", "wideband-1"]},
+    **{f"score with {name}": scoring(name) for name in ["general-2", *RECIPES, "telephone-1", "wideband-1"]},
     **{f"score calls with {name}": scoring(name, "two-speaker") for name in ["telephone-gmm", "telephone-1"]},
     "embed the wideband training set": Job(
         "embed {wideband-ivector} {sets}/wideband/train -o out.ark",

@@ -27,8 +27,8 @@ struct Activations {
         top(reader ? reader->frames / 2 * reader->dilation : 0),
         side(reader ? reader->bands / 2 * reader->inputs : 0),
         pitch(values + 2 * side),
-        memory(new Floats[divide_up((frames + 2 * top) * pitch, kLanes)]),  // Unlike a vector, not zeroed.
-        corner(reinterpret_cast<float*>(memory.get())) {
+        memory(new float[(frames + 2 * top) * pitch + kLanes]),  // Unlike a vector, not zeroed.
+        corner(memory.get() + (kLanes - reinterpret_cast<uintptr_t>(memory.get()) / sizeof(float) % kLanes)) {
     std::fill(corner, (*this)[0], 0.f);
     for (size_t t = 1; t < frames; ++t) std::fill_n((*this)[t] - 2 * side, 2 * side, 0.f);
     std::fill((*this)[frames - 1] + values, corner + (frames + 2 * top) * pitch, 0.f);
@@ -37,8 +37,8 @@ struct Activations {
   float* operator[](size_t t) const { return corner + (top + t) * pitch + side; }
 
   size_t frames, top, side, pitch;
-  std::unique_ptr<Floats[]> memory;
-  float* corner;  // Of the border.
+  std::unique_ptr<float[]> memory;
+  float* corner;  // Of the border, on a vector's boundary.
 };
 
 // Activations as 16-bit codes. Each frame has a step of its own, so that none depends on the frames around

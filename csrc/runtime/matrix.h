@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <cstdint>
 #include <new>
 #include <span>
 #include <vector>
@@ -36,13 +37,23 @@ constexpr size_t round_up(size_t count, size_t step) { return divide_up(count, s
 template <class T>
 struct VectorAligned {
   using value_type = T;
-  static constexpr std::align_val_t kAlignment{kWidestVector * sizeof(float)};
+  static constexpr size_t kAlignment = kWidestVector * sizeof(float);
 
   VectorAligned() = default;
   template <class Other>
   VectorAligned(const VectorAligned<Other>&) {}
-  T* allocate(size_t count) { return static_cast<T*>(::operator new(count * sizeof(T), kAlignment)); }
-  void deallocate(T* pointer, size_t) { ::operator delete(pointer, kAlignment); }
+  // Aligned by hand, since glibc's aligned blocks leave holes that it cannot reuse, and a long job's heap
+  // grows.
+  T* allocate(size_t count) {
+    auto* const block = static_cast<unsigned char*>(::operator new(count * sizeof(T) + kAlignment));
+    const size_t lead = kAlignment - reinterpret_cast<uintptr_t>(block) % kAlignment;
+    block[lead - 1] = static_cast<unsigned char>(lead);
+    return reinterpret_cast<T*>(block + lead);
+  }
+  void deallocate(T* pointer, size_t) {
+    auto* const start = reinterpret_cast<unsigned char*>(pointer);
+    ::operator delete(start - start[-1]);
+  }
   bool operator==(const VectorAligned&) const = default;
 };
 

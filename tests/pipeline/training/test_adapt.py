@@ -70,3 +70,8 @@ def test_a_transform_brings_lowered_speech_back_to_the_network(shared):
         for side, name in ((0, "none"), (1, "none"), (1, "low"))
     )
     assert after - before > 0.6 * (same - before) > 0
+    person = system.enroll(sides[0][0].audio, force=True)
+    normal, low = (
+        [system.verify(person, each.audio, transform="auto").transform for each in side[:10]] for side in sides
+    )
+    assert low.count("low") - normal.count("low") >= 6

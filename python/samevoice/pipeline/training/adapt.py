@@ -29,9 +29,10 @@ def adapt(
     front_end, mixture, reference_transform = FrontEnds([model.front_end]), model.background, None
     speech = FeatureStore.extract(job.dataset(data), front_end, job)
     normal = None if reference is None else FeatureStore.extract(job.dataset(reference), front_end, job)
+    is_for_network = bool(model.separator) and kind == "full"
     job.report("Estimating the transform", 0)
     with naming(speech.name):
-        if normal and model.separator and kind == "full":
+        if normal and is_for_network:
             transform = network_transform.estimate(model, speech, normal)
             transform = transform.then(model.default_reference_transform)
         else:
@@ -41,8 +42,17 @@ def adapt(
             transform = fmllr.estimate(mixture, speech, kind=kind)
     job.report("Estimating the transform", 1)
     selectable = by_likelihood(model, transform, reference_transform)
-    leads = [each[0] for each in speech.map(partial(map, partial(selector_features, model.background, selectable)))]
-    selectable.selector_weights[-1] = _SELECTION_BIAS * max(sum(leads) / len(leads), 0)
+
+    def mean_lead(store: FeatureStore) -> float:
+        features = store.map(partial(map, partial(selector_features, model.background, selectable)))
+        return float(np.mean([each[0] for each in features]))
+
+    # A network's transform was not fitted to this background, so only the gap between the two kinds of speech counts.
+    selectable.selector_weights[-1] = (
+        -(mean_lead(speech) + mean_lead(normal)) / 2
+        if normal and is_for_network
+        else _SELECTION_BIAS * max(mean_lead(speech), 0)
+    )
     return with_transform(model.knowing("adaptation", (each.speaker for each in speech.utterances)), name, selectable)
 
 

@@ -183,8 +183,10 @@ void run_solvers(Results& results) {
 
 void run_network(const Table<float>& frames, Results& results) {
   Network network(kDims);
-  network.add_layer({3, 3, 1, 16, 2, 2, 1, false}, draw(9, 16), draw(1, 16));
-  network.add_layer({3, 1, 160, 80, 1, 1, 2, false}, draw(480, 80), draw(1, 80));
+  // Drawn first, since the order in which arguments are evaluated differs between processors.
+  const auto first_biases = draw(1, 16), second_biases = draw(1, 80);
+  network.add_layer({3, 3, 1, 16, 2, 2, 1, false}, draw(9, 16), first_biases);
+  network.add_layer({3, 1, 160, 80, 1, 1, 2, false}, draw(480, 80), second_biases);
   Table<float> pooled(divide_up(kFrames, 100), 1 + 2 * network.width());
   Baseline<Forward>::pool(network, frames.in(), 100, pooled.out());
   results["network"] = pooled;

@@ -69,7 +69,7 @@ class Database:
     def _connect(self) -> None:
         with self._explained():
             self._connection = sqlite3.connect(
-                self._path or ":memory:", _PATIENCE_SECONDS, isolation_level=None, check_same_thread=False
+                self._path or ":memory:", timeout=_PATIENCE_SECONDS, isolation_level=None, check_same_thread=False
             )
             # Deleted rows are overwritten. The journal is the default kind, which goes with each commit, since a
             # write-ahead log would keep them.

@@ -47,12 +47,10 @@ def adapt(
         features = store.map(partial(map, partial(selector_features, model.background, selectable)))
         return float(np.mean([each[0] for each in features]))
 
-    # A network's transform was not fitted to this background, so only the gap between the two kinds of speech counts.
-    selectable.selector_weights[-1] = (
-        -(mean_lead(speech) + mean_lead(normal)) / 2
-        if normal and is_for_network
-        else _SELECTION_BIAS * max(mean_lead(speech), 0)
-    )
+    # A network's transform was not fitted to this background, so its lead counts from between the two kinds of speech.
+    own = mean_lead(speech)
+    middle = (own + mean_lead(normal)) / 2 if normal and is_for_network else 0
+    selectable.selector_weights[-1] = _SELECTION_BIAS * max(own - middle, 0) - middle
     return with_transform(model.knowing("adaptation", (each.speaker for each in speech.utterances)), name, selectable)
 
 

@@ -211,7 +211,8 @@ bool matches(const std::string& name, const std::vector<double>& values, const s
     largest = std::max(largest, std::abs(saved[i]));
     error = std::max(error, std::isfinite(values[i] - saved[i]) ? std::abs(values[i] - saved[i]) : INFINITY);
   }
-  const bool close = error < kTolerance * largest;
+  // x86-64 runs the network on 16-bit codes, and NEON on floats.
+  const bool close = error < (name == "network" ? 3 : 1) * kTolerance * largest;
   std::cout << (close ? "ok      " : "DIFFERS ") << name << ": " << error / largest << '\n';
   return close;
 }

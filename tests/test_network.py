@@ -2,7 +2,7 @@ import pickle
 
 import numpy as np
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
 import twins
@@ -55,6 +55,7 @@ def test_the_largest_products_do_not_overflow(instruction_set):
 
 @settings(max_examples=8, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(count=st.integers(1, 2500), strides=st.integers(1, 300))
+@example(count=5001, strides=601)
 def test_pooled_rows_add_up_to_the_whole(instruction_set, count, strides):
     network = Network(BANDS, layers())
     outputs, rows = network(frames(count)), network.pool(frames(count), strides * network.stride)

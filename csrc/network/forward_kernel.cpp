@@ -219,9 +219,13 @@ void Forward<Set>::pool(const Network& network, Frames frames, size_t step, Matr
   std::ranges::fill(result.flat(), 0.f);
   for_each_block(frames.rows, round_up(kBlockFrames, step), [&](size_t first, size_t count) {
     std::unique_ptr<Activations> values;
-    const Frames rows = run_block(network, frames, first, count, values);
-    for (size_t t = 0; t < count; t += step)
-      add_moments(rows.slice(t / stride, step / stride), result[(first + t) / step]);
+    // A block is many short steps or one long one, which goes in parts to bound the memory.
+    const size_t part = step > kBlockFrames ? round_up(kBlockFrames, stride) : count;
+    for (size_t start = first, end = first + count; start < end; start += part) {
+      const Frames rows = run_block(network, frames, start, std::min(part, end - start), values);
+      for (size_t t = 0; t < rows.rows * stride; t += step)
+        add_moments(rows.slice(t / stride, step / stride), result[(start + t) / step]);
+    }
   });
 }
 

@@ -5,7 +5,7 @@ from typing import cast
 import numpy as np
 
 from samevoice import detection
-from samevoice.arrays import Flags, Floats, Indices
+from samevoice.arrays import Doubles, Flags, Floats, Indices
 from samevoice.features import Speech
 from samevoice.pipeline.model.system_model import SystemModel
 from samevoice.pipeline.scorers.embedding import EmbeddingScorer, VectorModels
@@ -52,7 +52,7 @@ def pooling_weights(model: SystemModel, rows: Floats, step: int) -> Floats:
     return _sigmoid((links @ links.T - _POOLING_OVERLAP) / _POOLING_WIDTH)
 
 
-def _sigmoid(values: Floats) -> Floats:
+def _sigmoid(values: Floats | Doubles) -> Floats:
     return np.asarray(0.5 + 0.5 * np.tanh(values / 2), np.float32)
 
 

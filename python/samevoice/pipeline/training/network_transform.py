@@ -45,7 +45,7 @@ def _best_warp(model: SystemModel, speech: FeatureStore, normal: FeatureStore) -
 
 
 def _by_speaker(store: FeatureStore, speakers: Container[str]) -> list[Floats]:
-    kept, pieces = store.derive(lambda utterance: utterance.speaker in speakers), defaultdict(list)
+    kept, pieces = store.derive(lambda utterance: utterance.speaker in speakers), defaultdict[str, list[Floats]](list)
     for utterance, frames in zip(kept.utterances, kept.map(_beginnings), strict=True):
         if sum(map(len, pieces[utterance.speaker])) < _JUDGED_FRAMES:
             pieces[utterance.speaker].append(frames)

@@ -51,7 +51,7 @@ def write(path, family="3d-speaker", seed=0, metadata=None, **saving):
     inputs = [helper.make_tensor_value_info("x", TensorProto.FLOAT, ["N", 80, "T"] if is_nemo else ["N", "T", 80])]
     inputs += [helper.make_tensor_value_info("length", TensorProto.INT64, ["N"])] * is_nemo
     outputs = [helper.make_tensor_value_info(name, TensorProto.FLOAT, None) for name in ["logits"] * is_nemo + ["embs"]]
-    arrays = list(map(numpy_helper.from_array, weights(seed), ["first", "second"]))
+    arrays = list(map(numpy_helper.from_array, weights(seed), ["first", "second"], strict=True))
     graph = helper.make_graph(nodes, "tiny", inputs, outputs, arrays)
     model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 13)], ir_version=8)
     published = {"framework": family, "sample_rate": "16000", "output_dim": str(SIZE)} | METADATA[family]

@@ -1,5 +1,6 @@
 """Runs every example in the README, the manual and the examples folder."""
 
+import inspect
 import os
 import re
 import shutil
@@ -113,6 +114,15 @@ def test_the_reference_has_every_command_and_option_and_no_others():
 def test_every_public_name_is_in_the_reference():
     page = (ROOT / "docs/api.md").read_text("utf-8")
     assert [each for each in sv.__all__ if not re.search(rf"`{each}\b", page)] == []
+
+
+@pytest.mark.parametrize("public", [name for name in sv.__all__ if callable(getattr(sv, name))])
+def test_signatures_can_be_inspected_though_some_types_are_imported_on_first_use(public):
+    thing = getattr(sv, public)
+    methods = inspect.getmembers(thing, lambda member: inspect.isfunction(member) or inspect.ismethod(member))
+    for function in [thing] if inspect.isfunction(thing) else [method for _, method in methods]:
+        if function.__module__.startswith("samevoice") and function.__annotate__:
+            assert inspect.signature(function).return_annotation is not inspect.Signature.empty
 
 
 def test_the_embeddings_example_shows_the_back_end_helping():

@@ -31,7 +31,7 @@ class Outcome(NamedTuple):
     rejected: Flags
     """A trial with neither flag got "cannot tell", or was refused."""
 
-    def of_sex(self, sex: str) -> "Outcome":
+    def of_sex(self, sex: str) -> Outcome:
         return Outcome(*(column[self.sexes == sex] for column in self))
 
     def among_targets(self, flags: Flags) -> float:

@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable, Iterable, Sequence
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,8 +16,6 @@ from samevoice.pipeline.scoring.decision import is_fit_to_calibrate
 from samevoice.pipeline.scoring.enrollment import enroll_recording
 from samevoice.pipeline.speech_reader import SpeechReader
 from samevoice.pipeline.training import calibrate
-
-Outcome = TypeVar("Outcome")
 
 
 class Accumulated(NamedTuple):
@@ -37,7 +35,7 @@ class Trials(NamedTuple):
     """A number for each trial's group: one corpus with one cohort."""
 
     @staticmethod
-    def join(runs: Sequence["Trials"]) -> "Trials":
+    def join(runs: Sequence[Trials]) -> Trials:
         scores, labels, groups = zip(*runs, strict=True)
         return Trials(TrialScores.join(scores), np.concatenate(labels), np.concatenate(groups))
 
@@ -50,7 +48,7 @@ def accumulate(model: SystemModel, scene: Scene) -> Accumulated | None:
     ):
         return None
 
-    def each(read: Callable[[SpeechReader], Outcome], recordings: Sequence[Audio]) -> dict[int, Outcome]:
+    def each[Outcome](read: Callable[[SpeechReader], Outcome], recordings: Sequence[Audio]) -> dict[int, Outcome]:
         outcomes = {}
         for index, audio in enumerate(recordings):
             try:

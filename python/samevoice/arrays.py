@@ -2,7 +2,7 @@
 
 import operator
 from functools import lru_cache
-from typing import Any, SupportsIndex, TypeVar
+from typing import Any, SupportsIndex
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -16,10 +16,10 @@ Flags = NDArray[np.bool_]
 Arrays = dict[str, NDArray[Any]]
 """What a model saves: its arrays, by name."""
 
-Scalar = TypeVar("Scalar", bound=np.generic)
 
-
-def as_array(values: ArrayLike, dtype: type[Scalar], shape: tuple[int | None, ...], name: str) -> NDArray[Scalar]:
+def as_array[Scalar: np.generic](
+    values: ArrayLike, dtype: type[Scalar], shape: tuple[int | None, ...], name: str
+) -> NDArray[Scalar]:
     """Return a C-ordered array of this type and shape (None: any length), copying only if needed."""
     try:
         array = np.asarray(values)
@@ -41,7 +41,9 @@ def _fits(shape: tuple[int, ...], wanted: tuple[int | None, ...]) -> bool:
     return len(shape) == len(wanted) and all(each in (None, length) for each, length in zip(wanted, shape, strict=True))
 
 
-def as_finite(values: ArrayLike, dtype: type[Scalar], shape: tuple[int | None, ...], name: str) -> NDArray[Scalar]:
+def as_finite[Scalar: np.number](
+    values: ArrayLike, dtype: type[Scalar], shape: tuple[int | None, ...], name: str
+) -> NDArray[Scalar]:
     """As `as_array`, and refuse NaN and infinity."""
     array = as_array(values, dtype, shape, name)
     finite = np.isfinite(array)
@@ -64,7 +66,7 @@ def as_finite_frames(frames: ArrayLike, dims: int | None = None) -> Floats:
     return as_finite(as_frames(frames, dims), np.float32, (None, None), "features")
 
 
-def frozen(array: NDArray[Scalar]) -> NDArray[Scalar]:
+def frozen[Scalar: np.generic](array: NDArray[Scalar]) -> NDArray[Scalar]:
     """Return a read-only copy, so that neither side can change a model later."""
     if array.flags.owndata and not array.flags.writeable:
         return array

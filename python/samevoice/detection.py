@@ -143,7 +143,8 @@ def _residuals(cepstra: ArrayLike, sounds: ArrayLike, step: int) -> Doubles:
     labels = np.unique(as_array(sounds, np.int64, (len(frames),), "sounds"), return_inverse=True)[1]
     frames -= frames.mean(axis=0)
     usual = np.column_stack([np.bincount(labels, column) for column in frames.T]) / (np.bincount(labels) + 3)[:, None]
-    return np.add.reduceat(frames - usual[labels], np.arange(0, len(frames), step))
+    sums: Doubles = np.add.reduceat(frames - usual[labels], np.arange(0, len(frames), step))
+    return sums
 
 
 def _whitened(residuals: Doubles, step: int) -> Doubles | None:

@@ -66,11 +66,11 @@ class Transform:
         result += matrix[:, -1]
         return result
 
-    def then(self, other: "Transform") -> "Transform":
+    def then(self, other: Transform) -> Transform:
         """This transform, followed by the other."""
         return Transform(other.matrix @ self._square, self._gain + other.gain)
 
-    def inverse(self) -> "Transform":
+    def inverse(self) -> Transform:
         if not np.isfinite(self.log_jacobian):
             raise SamevoiceError("a singular transform has no inverse")
         return Transform(np.linalg.inv(self._square)[:-1], -self._gain)

@@ -133,7 +133,7 @@ class DetCurve:
         return float((shares * np.log2(odds_against)).sum() / 2)
 
     @cached_property
-    def hull(self) -> "DetCurve":
+    def hull(self) -> DetCurve:
         """The corners of the convex hull, found by pooling adjacent violators."""
         from scipy.optimize import isotonic_regression
 
@@ -142,11 +142,11 @@ class DetCurve:
         return self._corners._at(isotonic_regression(targets / trials, weights=trials).blocks)
 
     @cached_property
-    def _corners(self) -> "DetCurve":
+    def _corners(self) -> DetCurve:
         """Both ends, and the points at a target's score. No other threshold can be the best."""
         return self._at(np.flatnonzero(np.r_[True, self.misses[2:] != self.misses[1:-1], True]))
 
-    def _at(self, points: NDArray[np.intp]) -> "DetCurve":
+    def _at(self, points: NDArray[np.intp]) -> DetCurve:
         return DetCurve(self.false_accepts[points], self.misses[points], self.thresholds[points])
 
     def _first_with_gap(self, gap: float) -> int:

@@ -4,7 +4,7 @@ import dataclasses
 import operator
 from collections.abc import Callable, Iterable, Sequence
 from functools import reduce
-from typing import NamedTuple, Protocol, Self, TypeVar, runtime_checkable
+from typing import NamedTuple, Protocol, Self, runtime_checkable
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -25,17 +25,14 @@ class Additive:
         for left, right in zip(mine, theirs, strict=True):
             if np.shape(left) != np.shape(right):
                 raise SamevoiceError(f"cannot add statistics of shapes {np.shape(left)} and {np.shape(right)}")
-        return type(self)(*map(operator.add, mine, theirs))
+        return type(self)(*map(operator.add, mine, theirs, strict=True))
 
     def __radd__(self, other: int) -> Self:
         """Lets `sum` start from 0."""
         return self if other == 0 else NotImplemented
 
 
-Total = TypeVar("Total", bound=Additive)
-
-
-def add_up(parts: Iterable[Total]) -> Total:
+def add_up[Total: Additive](parts: Iterable[Total]) -> Total:
     """The sum of one or more statistics, in order."""
     return reduce(operator.add, parts)
 
@@ -54,9 +51,9 @@ class Chunk(NamedTuple):
 class Source(Protocol):
     """Frames that need not fit in memory."""
 
-    def add_over_chunks(self, job: Callable[[Chunk], Total]) -> Total: ...
+    def add_over_chunks[Total: Additive](self, job: Callable[[Chunk], Total]) -> Total: ...
 
-    def summarized(self, summarize: Callable[[Floats], Floats]) -> "Source":
+    def summarized(self, summarize: Callable[[Floats], Floats]) -> Source:
         """The source with each utterance's frames replaced by one row, which is computed once."""
 
 
@@ -66,10 +63,10 @@ class InMemory:
     def __init__(self, chunks: Iterable[Chunk]) -> None:
         self._chunks = list(chunks)
 
-    def add_over_chunks(self, job: Callable[[Chunk], Total]) -> Total:
+    def add_over_chunks[Total: Additive](self, job: Callable[[Chunk], Total]) -> Total:
         return add_up(map(job, self._chunks))
 
-    def summarized(self, summarize: Callable[[Floats], Floats]) -> "InMemory":
+    def summarized(self, summarize: Callable[[Floats], Floats]) -> InMemory:
         rows = (np.concatenate([summarize(frames) for frames in chunk.utterances()]) for chunk in self._chunks)
         return InMemory(Chunk(each, [1] * len(each)) for each in rows)
 

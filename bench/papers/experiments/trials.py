@@ -48,14 +48,14 @@ class Outcome:
         low, high = metrics.eer_interval(self.scores, self.is_target, *self.speakers)
         return Estimate(self.eer, 100 * low, 100 * high)
 
-    def minus(self, other: "Outcome") -> Estimate:
+    def minus(self, other: Outcome) -> Estimate:
         """The difference in EER, on the same speakers.
 
         A hard speaker is hard for both, so this interval is far narrower than those of the two EERs.
         """
         return _estimate(self.eer - other.eer, self._resampled - other._resampled)
 
-    def reduction_from(self, other: "Outcome") -> Estimate:
+    def reduction_from(self, other: Outcome) -> Estimate:
         """By how many percent of the other's EER this one is lower."""
         ours, theirs = np.append(self._resampled, self.eer), np.append(other._resampled, other.eer)
         reductions = 100 * (theirs - ours) / np.where(theirs > 0, theirs, np.nan)

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Iterable
 from dataclasses import asdict, dataclass, fields
-from typing import Literal, Self, TypeVar
+from typing import Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,7 +14,6 @@ from samevoice.backend.scatter import SpeakerStats, as_embeddings
 from samevoice.errors import SamevoiceError
 
 Method = Literal["plda", "cosine"]
-_Part = TypeVar("_Part", Projection, Plda)
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,7 +108,7 @@ class Backend:
 
     def prepare(
         self, projected_means: ArrayLike, *, method: Method = "plda", counts: ArrayLike | None = None
-    ) -> "ModelBank":
+    ) -> ModelBank:
         """Do the models' share of `score` once, for tests that come one at a time."""
         means = _as_projected(projected_means, self.dims, "projected means")
         if method == "cosine":
@@ -135,7 +134,7 @@ class Backend:
 class ModelBank:
     """Enrolled models that are ready to be scored. Made by `Backend.prepare`."""
 
-    def __init__(self, dims: int, scorer: "PldaScorer | _CosineScorer") -> None:
+    def __init__(self, dims: int, scorer: PldaScorer | _CosineScorer) -> None:
         self._dims = dims
         self._scorer = scorer
 
@@ -149,7 +148,8 @@ class _CosineScorer:
         self._directions = unit_length(means).astype(np.float32)
 
     def __call__(self, tests: Doubles) -> Floats:
-        return self._directions @ unit_length(tests).astype(np.float32).T
+        cosines: Floats = self._directions @ unit_length(tests).astype(np.float32).T
+        return cosines
 
 
 def _as_projected(values: ArrayLike, dims: int, name: str) -> Doubles:
@@ -164,7 +164,7 @@ def _as_projected(values: ArrayLike, dims: int, name: str) -> Doubles:
     return vectors
 
 
-def _load(part: type[_Part], prefix: str, arrays: Arrays) -> _Part:
+def _load[Part: (Projection, Plda)](part: type[Part], prefix: str, arrays: Arrays) -> Part:
     names = [f"{prefix}_{field.name}" for field in fields(part)]
     if missing := [name for name in names if name not in arrays]:
         raise SamevoiceError(f"the back end's arrays lack {', '.join(missing)}")

@@ -51,7 +51,7 @@ class Plda:
     @staticmethod
     def train(
         stats: SpeakerStats, *, smoothing: float = 1, within_smoothing: float | None = None, iterations: int = 20
-    ) -> "Plda":
+    ) -> Plda:
         """Fit a model by EM. `Backend.train` explains the smoothing."""
         if iterations < 0:
             raise SamevoiceError(f"iterations must not be negative, not {iterations}")
@@ -68,7 +68,8 @@ class Plda:
         return float(-(means + residuals + counts.sum() * constant) / 2)
 
     def _diagonal(self, vectors: Doubles) -> Doubles:
-        return (vectors - self.mean) @ self.transform
+        transformed: Doubles = (vectors - self.mean) @ self.transform
+        return transformed
 
     def _posterior(self, means: Doubles, counts: Doubles) -> tuple[Doubles, Doubles]:
         """Return each speaker's (speakers, dims) mean and variance in the diagonal space."""
@@ -156,8 +157,10 @@ class PldaScorer:
         """Score (tests, dims) embeddings, giving (models, tests)."""
         diagonal = self._diagonal(tests)
         terms = np.hstack([diagonal, diagonal**2 @ self._basis, np.ones((len(tests), 1), np.float32)])
-        return self._weights @ terms.T
+        scores: Floats = self._weights @ terms.T
+        return scores
 
     def _diagonal(self, embeddings: Doubles) -> Floats:
         """The mean comes off in float64, since it may be far larger than what is left."""
-        return (embeddings - self._plda.mean).astype(np.float32) @ self._transform
+        transformed: Floats = (embeddings - self._plda.mean).astype(np.float32) @ self._transform
+        return transformed

@@ -78,13 +78,15 @@ class SpeakerStats:
     @property
     def within(self) -> Doubles:
         """(dims, dims) the summed scatter of embeddings around their own speaker's mean."""
-        return self.products - self.sums.T @ self.means
+        scatter: Doubles = self.products - self.sums.T @ self.means
+        return scatter
 
     @property
     def between(self) -> Doubles:
         """(dims, dims) the summed scatter of the speakers' means, each counted once."""
         centered: Doubles = self.means - self.means.mean(axis=0)
-        return centered.T @ centered
+        scatter: Doubles = centered.T @ centered
+        return scatter
 
     @property
     def shows_both_variations(self) -> bool:

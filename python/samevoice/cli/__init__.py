@@ -55,7 +55,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
             warnings.simplefilter("always", samevoice.SamevoiceWarning)
             warnings.showwarning = lambda message, *_: complain("note", message)
             return int(program(list(arguments) or ["--help"], "samevoice", standalone_mode=False) or 0)
-    except (KeyboardInterrupt, click.Abort):
+    except KeyboardInterrupt, click.Abort:
         return 130
     except click.UsageError as error:
         command = error.ctx.command_path if error.ctx else "samevoice"

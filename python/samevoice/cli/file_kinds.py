@@ -41,7 +41,7 @@ def require_kind(path: Path, kind: Kind) -> None:
                 return
         except MachineError:
             raise
-        except (SamevoiceError, zipfile.BadZipFile):
+        except SamevoiceError, zipfile.BadZipFile:
             pass
     found = f"is a {held}, not" if held else "is not"
     raise SamevoiceError(f"{path}: exists, and {found} the {kind} that would replace it; write elsewhere, or delete it")

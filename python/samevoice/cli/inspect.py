@@ -105,7 +105,7 @@ def export(system: str, output: Path, transform: str | None) -> None:
     complain("saved", output)
 
 
-def _save(path: Path, arrays: Iterable[tuple[str, "Floats"]]) -> None:
+def _save(path: Path, arrays: Iterable[tuple[str, Floats]]) -> None:
     from samevoice.io.numpy_files import write_numpy
 
     (sv.kaldi.write_archive if path.suffix.lower() == ".ark" else write_numpy)(path, arrays)

@@ -160,7 +160,7 @@ def long_job(options: Options) -> Iterator[Options]:
         signal.signal(signal.SIGTERM, before)
 
 
-def audio_files(paths: Sequence[Path]) -> list["AudioFile"]:
+def audio_files(paths: Sequence[Path]) -> list[AudioFile]:
     """With the running command's --channel, --start and --end."""
 
     def for_each(option: str, pattern: str, wanted: str) -> list[str | None]:
@@ -183,7 +183,7 @@ def audio_files(paths: Sequence[Path]) -> list["AudioFile"]:
     ]
 
 
-def as_data(path: Path) -> "Path | list[sv.Utterance]":
+def as_data(path: Path) -> Path | list[sv.Utterance]:
     """A data set, or the part of one recording that --start and --end choose."""
     if not any(map(click.get_current_context().meta.get, ("--start", "--end"))):
         return path
@@ -197,12 +197,12 @@ def judge(system: str | None) -> Any:
     return sv.load(system) if system else sv
 
 
-def open_people(path: Path, system: str | None) -> "Path | sv.Gallery":
+def open_people(path: Path, system: str | None) -> Path | sv.Gallery:
     """A folder of voiceprints, or a gallery that exists."""
     return path if path.is_dir() else open_gallery(path, system)
 
 
-def open_gallery(path: Path, system: str | None, may_be_new: bool = False) -> "sv.Gallery":
+def open_gallery(path: Path, system: str | None, may_be_new: bool = False) -> sv.Gallery:
     if not may_be_new and not (path.is_file() and path.stat().st_size):
         raise SamevoiceError(f"{path}: there is no such gallery; check the path, or make one with enroll --gallery")
     return click.get_current_context().with_resource(sv.Gallery(path, system=system))
@@ -218,6 +218,6 @@ def parse_settings(pairs: Sequence[str]) -> Options:
             raise SamevoiceError(f"--set takes KEY=VALUE, not {key!r}")
         try:
             settings[key.strip()] = tomllib.loads(f"value = {text}")["value"]
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             settings[key.strip()] = text.strip()
     return settings

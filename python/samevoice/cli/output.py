@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 _PLOT_SUFFIXES = (".png", ".svg", ".pdf", ".jpg", ".jpeg", ".eps")
 
 
-def check_output(path: Path | None, kind: "Kind", *, updates: str | Path | None = None) -> None:
+def check_output(path: Path | None, kind: Kind, *, updates: str | Path | None = None) -> None:
     """Hold the running command to one rule: it replaces a file only if that is of this kind, is not read,
     and is not another of its outputs.
 
@@ -64,7 +64,7 @@ def check_plot(path: Path | None) -> None:
     check_output(path, "plot")
 
 
-def save_plot(figure: "Figure", path: Path) -> None:
+def save_plot(figure: Figure, path: Path) -> None:
     from samevoice.io.files import atomic_write
 
     with atomic_write(path) as file:
@@ -95,7 +95,7 @@ def say_json(value: object) -> None:
 def say_table(rows: Iterable[Sequence[object]]) -> None:
     cells = [[str(cell) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    say(*("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells))
+    say(*("  ".join(map(str.ljust, row, widths, strict=True)).rstrip() for row in cells))
 
 
 @contextmanager

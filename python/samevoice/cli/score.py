@@ -167,7 +167,7 @@ def evaluate(scores: Sequence[Path], trials: Path | None, data: Sequence[Path], 
         _report(name, result)
 
 
-def _report(name: str, result: "sv.Evaluation") -> None:
+def _report(name: str, result: sv.Evaluation) -> None:
     costs = f"P_target {result.costs.prior:g}, C_miss {result.costs.miss:g}, C_fa {result.costs.false_accept:g}"
     columns, if_ratios = [result, *result.by_sex.values()], "if the scores are LLRs"
 
@@ -195,7 +195,7 @@ def _report(name: str, result: "sv.Evaluation") -> None:
     say_table(rows)
 
 
-def _record(result: "sv.Evaluation") -> dict[str, Any]:
+def _record(result: sv.Evaluation) -> dict[str, Any]:
     return {name: value for name, value in vars(result).items() if name != "curve"} | {
         "costs": dataclasses.asdict(result.costs),
         "by_sex": {sex: _record(own) for sex, own in result.by_sex.items()},

@@ -152,7 +152,7 @@ def verify(
         person = open_gallery(voiceprint, system)[name]
     chosen = judge(system)
 
-    def answer(name: str, files: Sequence["AudioFile"]) -> dict[str, Any]:
+    def answer(name: str, files: Sequence[AudioFile]) -> dict[str, Any]:
         result = chosen.verify(person, files, **options)
         if not json:
             first, *details = _explain(result)
@@ -193,7 +193,7 @@ def identify(
     known = open_people(people, system)
     identify = partial(judge(system).identify, known) if isinstance(known, Path) else known.identify
 
-    def answer(name: str, files: Sequence["AudioFile"]) -> dict[str, Any]:
+    def answer(name: str, files: Sequence[AudioFile]) -> dict[str, Any]:
         found = identify(files, **options)
         best = found.candidates[:top]
         if not json:
@@ -262,7 +262,7 @@ def track(
     say(*(span(start, end) for start, end in found.segments))
 
 
-def _load_voiceprint(path: Path, if_gallery: str) -> "sv.Voiceprint":
+def _load_voiceprint(path: Path, if_gallery: str) -> sv.Voiceprint:
     from samevoice.io.audio.audio import AUDIO_FILE
     from samevoice.io.container import stored_kind
     from samevoice.io.database import is_database
@@ -275,7 +275,7 @@ def _load_voiceprint(path: Path, if_gallery: str) -> "sv.Voiceprint":
 
 
 def _answer_each(
-    answer: Callable[[str, Sequence["AudioFile"]], dict[str, Any]], files: Sequence["AudioFile"], pool: bool, json: bool
+    answer: Callable[[str, Sequence[AudioFile]], dict[str, Any]], files: Sequence[AudioFile], pool: bool, json: bool
 ) -> int:
     """One bad recording among several costs no other its answer. Return the exit status."""
     records, errors = [], []
@@ -295,7 +295,7 @@ def _answer_each(
     return 2 if errors else 0
 
 
-def _explain(result: "sv.Result") -> list[str]:
+def _explain(result: sv.Result) -> list[str]:
     if result.accepted is None:
         return [f"Cannot tell: {result.reason}.", f"  {_figures(result)}"]
     lines = [f"{_ANSWERS[result.accepted]}."]
@@ -308,7 +308,7 @@ def _explain(result: "sv.Result") -> list[str]:
     return [*lines, f"  Why: {result.reason}.", f"  {_figures(result)}"]
 
 
-def _figures(result: "sv.Result") -> str:
+def _figures(result: sv.Result) -> str:
     parts = [f"score {result.score:.3f}"]
     parts += [f"LLR {result.llr:.2f}"] if result.llr is not None else []
     parts += [f"channel {result.channel}"] if result.channel is not None else []
@@ -316,7 +316,7 @@ def _figures(result: "sv.Result") -> str:
     return ", ".join([*parts, f"{result.speech_seconds:.1f} s of speech", f"system {result.system}"])
 
 
-def _provenance(system: "sv.System", file: "AudioFile") -> dict[str, Any]:
+def _provenance(system: sv.System, file: AudioFile) -> dict[str, Any]:
     import hashlib
 
     digest = None

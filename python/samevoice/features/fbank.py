@@ -15,7 +15,8 @@ def fbank(samples: Floats, analysis: Mfcc) -> Floats:
 
 def from_cepstra(cepstra: Floats) -> Floats:
     """(frames, dims) -> (frames, dims). With as many cepstra as filters, and no lifter, nothing is lost."""
-    return cepstra @ _inverse(cepstra.shape[1])
+    energies: Floats = cepstra @ _inverse(cepstra.shape[1])
+    return energies
 
 
 def warping(peaks: Doubles, factor: float) -> Floats:

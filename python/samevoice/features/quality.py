@@ -39,7 +39,7 @@ class AudioQuality(NamedTuple):
     mixed_seconds: float = 0
     """Of an enrollment that holds two voices, of which neither is the main one."""
 
-    def plus(self, other: "AudioQuality") -> "AudioQuality":
+    def plus(self, other: AudioQuality) -> AudioQuality:
         return AudioQuality(*(mine + theirs for mine, theirs in zip(self, other, strict=True)))
 
 
@@ -51,7 +51,7 @@ def quality_of(speech: Speech, front_end: FrontEnd) -> AudioQuality:
     )
 
 
-def band_meter(front_end: FrontEnd) -> "BandMeter | None":
+def band_meter(front_end: FrontEnd) -> BandMeter | None:
     """None if the front end does not miss the high band."""
     needs_band = front_end.high_hz > TELEPHONE_TOP_HZ + 1000 and not front_end.any_band
     return BandMeter(front_end.sample_rate) if needs_band else None

@@ -31,7 +31,7 @@ class Speech(NamedTuple):
     peaks: Floats
     """(frames, 4): the extreme samples, which show clipping."""
 
-    def select(self, rows: slice | Flags) -> "Speech":
+    def select(self, rows: slice | Flags) -> Speech:
         return Speech(*(array[rows] for array in self))  # type: ignore[arg-type]
 
 

@@ -12,7 +12,7 @@ from samevoice.arrays import Arrays, Doubles, Floats, Indices, as_count, as_fini
 from samevoice.errors import SamevoiceError, require_range
 from samevoice.sources import Additive
 
-SMALLEST_VARIANCE = 1e-20
+SMALLEST_VARIANCE = float(np.float32(1e-20))  # rounded as variances are, so that one at the floor passes
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,9 +41,9 @@ class Gmm:
         self._variances = frozen(as_finite(variances, np.float32, self._means.shape, "variances"))
         if self._means.size == 0:
             raise SamevoiceError(f"a mixture needs components and dimensions, but means is {self._means.shape}")
-        require_range("each weight", self._weights.min(), 0)
-        require_range("the sum of the weights", self._weights.sum(), 0.999, 1.001)
-        require_range("each variance", self._variances.min(), SMALLEST_VARIANCE)
+        require_range("each weight", float(self._weights.min()), 0)
+        require_range("the sum of the weights", float(self._weights.sum()), 0.999, 1.001)
+        require_range("each variance", float(self._variances.min()), SMALLEST_VARIANCE)
 
     @property
     def weights(self) -> Floats:

@@ -142,7 +142,7 @@ def file_identity(path: str | os.PathLike[str]) -> tuple[object, ...] | None:
     """Return what changes when a file does, or None unless it is a regular file."""
     try:
         status = os.stat(path)  # noqa: PTH116
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return None
     # A copy can bring its modification time along, but not its inode or the time of the inode's last change.
     identity = os.path.realpath(path), status.st_size, status.st_mtime_ns, status.st_ino, status.st_ctime_ns

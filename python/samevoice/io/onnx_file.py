@@ -41,7 +41,7 @@ class OnnxFile:
         self._output = "embs" if "embs" in outputs else outputs[-1]
 
     @classmethod
-    def read(cls, source: str, sha256: str = "") -> "OnnxFile":
+    def read(cls, source: str, sha256: str = "") -> OnnxFile:
         """From a path or the hub. With `sha256`, any other file is refused before it is parsed."""
         path = _download(source) if source.startswith(HUB) else Path(source)
         with reading(source, path):

@@ -239,7 +239,7 @@ class Gallery(Mapping[str, Voiceprint]):
                 f"{self._database.name}: was made with another system ({row[0]}); open it with that one"
             )
 
-    def _unknown(self, name: str) -> "UnknownNameError":
+    def _unknown(self, name: str) -> UnknownNameError:
         return UnknownNameError(f"{self._database.name}: has nobody named {name!r:.60}")
 
 

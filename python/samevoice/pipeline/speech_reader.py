@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias, TypeVar
+from typing import TYPE_CHECKING
 
 import msgspec
 import numpy as np
@@ -20,8 +20,7 @@ from samevoice.pipeline import cancellation
 if TYPE_CHECKING:
     from samevoice.io.kaldi.archives import StoredEmbedding, StoredFeatures
 
-Sound: TypeAlias = "Recording | StoredFeatures | StoredEmbedding"
-Outcome = TypeVar("Outcome")
+type Sound = Recording | StoredFeatures | StoredEmbedding
 
 _CACHE_VERSION = 2
 """Raise it when the same audio and settings come to give other features."""
@@ -139,7 +138,9 @@ def read_test(phrases: Sequence[Recording], front_ends: FrontEnds) -> list[Speec
     return [SpeechReader([read_single_speaker(phrase, front_ends).sound for phrase in phrases], front_ends)]
 
 
-def each_with_speech(read: Callable[[SpeechReader], Outcome], readers: Sequence[SpeechReader]) -> list[Outcome]:
+def each_with_speech[Outcome](
+    read: Callable[[SpeechReader], Outcome], readers: Sequence[SpeechReader]
+) -> list[Outcome]:
     """Go through each channel of a recording. One of them at least must hold speech."""
     outcomes, silence = [], None
     for reader in readers:

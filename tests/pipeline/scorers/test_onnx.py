@@ -86,7 +86,7 @@ def test_it_decides_before_any_calibration_but_gives_no_ratio(system, data):
 
 def test_the_cosine_back_end_gives_the_plain_score(system):
     pair = voices.audio(1, seconds=8), voices.audio(1, 1)
-    first, second = (vector for _, vector in system.embed(map(sv.Utterance, "ab", "ab", pair)))
+    first, second = (vector for _, vector in system.embed(map(sv.Utterance, "ab", "ab", pair, strict=True)))
     result = system.compare(*pair, backend="cosine")
     assert (result.score, result.reason_code) == (pytest.approx(first @ second, abs=1e-5), "uncalibrated")
 

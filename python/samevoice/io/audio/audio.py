@@ -155,7 +155,6 @@ class OpenedOnUse(Recording):
         yield from chunks
 
     def _header(self) -> tuple[int, int]:
-        # Not cached_property: before Python 3.12 it holds one lock for all instances while it computes.
         if self._known_header is None:
             with self._open():
                 return self._header()

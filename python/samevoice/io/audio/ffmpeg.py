@@ -123,5 +123,5 @@ class _Nameless:
     def seek(self, offset: int, whence: int = 0) -> int:
         try:
             return self._file.seek(offset, whence)
-        except (OSError, ValueError):
+        except OSError, ValueError:
             return -1

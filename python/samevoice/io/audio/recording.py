@@ -57,7 +57,7 @@ class Recording(ABC):
             yield from in_blocks(resampler.push(mono))
         yield from in_blocks(resampler.finish())
 
-    def distinct_channels(self) -> list["Recording"]:
+    def distinct_channels(self) -> list[Recording]:
         """Return a mono recording for each different sound among the channels; at least one.
 
         Of channels that carry one sound the loudest stands for all, since their mean could cancel

@@ -25,7 +25,7 @@ _COMPRESSED = (b"CM", b"CM2", b"CM3")
 class KaldiReader:
     """Reads tokens and arrays in turn. It never seeks, so the file may be a pipe."""
 
-    def __init__(self, file: "io.BufferedReader[Any]", name: str) -> None:
+    def __init__(self, file: io.BufferedReader[Any], name: str) -> None:
         self._file = file
         self.name = name
 

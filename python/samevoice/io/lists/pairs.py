@@ -69,7 +69,7 @@ class Pairs:
     def __len__(self) -> int:
         return len(self.enroll)
 
-    def __getitem__(self, row: int) -> tuple[str, str]:
+    def __getitem__(self, row: int | np.integer) -> tuple[str, str]:
         return self.enroll_ids[self.enroll[row]], self.test_ids[self.test[row]]
 
     def __iter__(self) -> Iterator[tuple[str, str]]:
@@ -228,7 +228,7 @@ class CodedColumn:
     def add(self, batch: Batch) -> None:
         fields = batch.columns[self._position]
         if self._side is not None:
-            fields = list(map(self._with_side, fields, batch.columns[self._side], batch.lines.tolist()))
+            fields = list(map(self._with_side, fields, batch.columns[self._side], batch.lines.tolist(), strict=True))
         codes = self._cache(fields) if isinstance(fields, PackedFields) else _encode(self._codes, fields)
         self._indices.extend(codes)
         if "" in self._codes:

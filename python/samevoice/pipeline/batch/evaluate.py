@@ -44,7 +44,7 @@ class Evaluation:
     """The mean normalized cost at `metrics.NIST_PRIMARY`."""
     miss_rates: Mapping[float, float]
     """By false-accept rate."""
-    by_sex: Mapping[str, "Evaluation"] = field(default_factory=dict)
+    by_sex: Mapping[str, Evaluation] = field(default_factory=dict)
     """Under "f" and "m", if data sets gave the sexes. A trial across the sexes is in neither."""
 
     def __str__(self) -> str:
@@ -118,7 +118,7 @@ def _measure(
     )
 
 
-def _find_in_data(scores: Scores, trials: TrialsSource | None, data: _Data) -> "Plan":
+def _find_in_data(scores: Scores, trials: TrialsSource | None, data: _Data) -> Plan:
     """The plan's trials have labels. Unless a list asks for them, target trials within a session are left out."""
     from samevoice.pipeline.batch.plan import match
     from samevoice.pipeline.batch.trials import within_session
@@ -134,7 +134,7 @@ def _find_in_data(scores: Scores, trials: TrialsSource | None, data: _Data) -> "
     return replace(work, trials=Trials(pairs, is_target, work.trials.name))
 
 
-def _sexes(work: "Plan") -> dict[str, Flags]:
+def _sexes(work: Plan) -> dict[str, Flags]:
     """A trial has its enrollment's sex, unless the test is known to have the other."""
     pairs = work.trials.pairs
     return {
@@ -144,7 +144,7 @@ def _sexes(work: "Plan") -> dict[str, Flags]:
     }
 
 
-def _speakers(trials: Trials, work: "Plan | None") -> _Sides | None:
+def _speakers(trials: Trials, work: Plan | None) -> _Sides | None:
     """The speakers are those of the ids that target trials link.
 
     The data, an `utt2spk` beside the list, or the folders that the ids begin with, link more. A grouping that puts a

@@ -31,7 +31,7 @@ class Outcomes(NamedTuple):
     scores: TrialScores
 
     @staticmethod
-    def join(runs: Iterable["Outcomes"]) -> "Outcomes":
+    def join(runs: Iterable[Outcomes]) -> Outcomes:
         rows, scores = zip(*runs, strict=True)
         return Outcomes(np.concatenate(rows), TrialScores.join(scores))
 

@@ -16,7 +16,7 @@ import numpy as np
 from samevoice.errors import SamevoiceError
 from samevoice.io.container import read_container, write_container
 from samevoice.io.datasets.dataset import Utterance
-from samevoice.sources import Additive, Total
+from samevoice.sources import Additive
 
 
 class Checkpoint:
@@ -35,7 +35,7 @@ class Checkpoint:
             digest.update(ascii([identity, labels]).encode())
         self._folder = cache / f"training-{digest.hexdigest()[:24]}"
 
-    def replay_or_run(self, run: Callable[[], Total]) -> Total:
+    def replay_or_run[Total: Additive](self, run: Callable[[], Total]) -> Total:
         if self._folder is None:
             return run()
         self._passes += 1

@@ -5,16 +5,13 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 from threadpoolctl import ThreadpoolController
 
 from samevoice import _core
 from samevoice.errors import MachineError, SamevoiceError, warn
 from samevoice.pipeline import cancellation
-
-Item = TypeVar("Item")
-Outcome = TypeVar("Outcome")
 
 _PATIENCE_SECONDS = 5
 """How long to wait for a result before looking whether the cluster has any workers."""
@@ -32,9 +29,9 @@ def limit_blas() -> Iterator[None]:
 
 
 class Executor(Protocol):
-    def map(
+    def map[Item, Outcome](
         self, task: Callable[[Item], Outcome], items: Sequence[Item], most_at_once: int
-    ) -> Generator[Outcome, None, None]:
+    ) -> Generator[Outcome]:
         """Yield the outcomes in order, and hold at most `most_at_once` that wait for their turn."""
 
     def close(self, clean_up: Callable[[], None]) -> None:
@@ -44,9 +41,9 @@ class Executor(Protocol):
 class Threads:
     """One item on each core. Kernels and BLAS then stay on their caller's thread."""
 
-    def map(
+    def map[Item, Outcome](
         self, task: Callable[[Item], Outcome], items: Sequence[Item], most_at_once: int
-    ) -> Generator[Outcome, None, None]:
+    ) -> Generator[Outcome]:
         threads = min(_core.thread_count(), len(items), most_at_once)
         if threads <= 1:
             yield from map(task, items)
@@ -88,9 +85,9 @@ class Cluster:
         self._address = self._client.scheduler.address
         self._is_waiting = False
 
-    def map(
+    def map[Item, Outcome](
         self, task: Callable[[Item], Outcome], items: Sequence[Item], most_at_once: int
-    ) -> Generator[Outcome, None, None]:
+    ) -> Generator[Outcome]:
         import dask
         from distributed import KilledWorker
         from distributed.client import ClosedClientError
@@ -147,7 +144,7 @@ class _Parcel:
         return self._content
 
 
-def _run(task: Callable[[Any], Outcome], item: _Parcel) -> Outcome:
+def _run[Outcome](task: Callable[[Any], Outcome], item: _Parcel) -> Outcome:
     before = _core.use_threads(1)  # A worker already runs one task for each of its threads.
     try:
         return task(item.open())
@@ -155,9 +152,9 @@ def _run(task: Callable[[Any], Outcome], item: _Parcel) -> Outcome:
         _core.use_threads(before)
 
 
-def _in_order(
+def _in_order[Item](
     submit: Callable[[Item], Any], result: Callable[[Any], Any], items: Iterable[Item], window: int
-) -> Generator[Any, None, None]:
+) -> Generator[Any]:
     pending: deque[Any] = deque()
     for item in items:
         if len(pending) >= window:

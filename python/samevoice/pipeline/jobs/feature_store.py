@@ -20,10 +20,9 @@ from samevoice.features.front_end import FrontEnds
 from samevoice.io.datasets.dataset import Dataset, Utterance
 from samevoice.pipeline import cancellation
 from samevoice.pipeline.jobs.checkpoint import Checkpoint
-from samevoice.pipeline.jobs.executors import Outcome
 from samevoice.pipeline.jobs.job import Job, run_or_skip, shards
 from samevoice.pipeline.speech_reader import read_single_speaker
-from samevoice.sources import CHUNK_FRAMES, Chunk, Total, add_up
+from samevoice.sources import CHUNK_FRAMES, Additive, Chunk, add_up
 
 _STATISTICS_BYTES = 1 << 30
 """How much memory the statistics of shards that run at the same time may take."""
@@ -164,18 +163,18 @@ class FeatureStore:
     def __add__(self, other: Self) -> Self:
         return type(self)(f"{self.name} and {other.name}", self.job, self._checkpoint, self._parts + other._parts)
 
-    def add_over_chunks(self, job: Callable[[Chunk], Total]) -> Total:
+    def add_over_chunks[Total: Additive](self, job: Callable[[Chunk], Total]) -> Total:
         return self._checkpoint.replay_or_run(partial(self._add, partial(_add_shard, job)))
 
     def statistics(self, model: gmm.Gmm) -> gmm.Statistics:
         return self.add_over_chunks(partial(gmm.training.accumulate_chunk, model))
 
-    def map(self, task: Callable[[list[Floats]], Iterable[Outcome]], stage: str = "") -> Iterator[Outcome]:
+    def map[Outcome](self, task: Callable[[list[Floats]], Iterable[Outcome]], stage: str = "") -> Iterator[Outcome]:
         """Yield one outcome for each piece. The task gets several pieces at a time."""
         for outcomes in self.job.map(partial(_map_shard, task), [shard for shard, _ in self._parts], stage):
             yield from outcomes
 
-    def _add(self, task: Callable[[_Shard], Total]) -> Total:
+    def _add[Total: Additive](self, task: Callable[[_Shard], Total]) -> Total:
         files = [shard for shard, _ in self._parts]
         return add_up(self.job.map(task, files, most_at_once=max(_STATISTICS_BYTES // self._statistics_bytes, 1)))
 
@@ -207,11 +206,11 @@ def _derive(
     return {}
 
 
-def _add_shard(job: Callable[[Chunk], Total], shard: _Shard) -> Total:
+def _add_shard[Total: Additive](job: Callable[[Chunk], Total], shard: _Shard) -> Total:
     return add_up(job(chunk) for _, chunk in shard.chunks())
 
 
-def _map_shard(task: Callable[[list[Floats]], Iterable[Outcome]], shard: _Shard) -> list[Outcome]:
+def _map_shard[Outcome](task: Callable[[list[Floats]], Iterable[Outcome]], shard: _Shard) -> list[Outcome]:
     return [outcome for _, chunk in shard.chunks() for outcome in task(chunk.utterances())]
 
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing
 from functools import partial
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 from samevoice.errors import MachineError, SamevoiceError, warn
 from samevoice.features import FrontEnd
@@ -14,11 +14,9 @@ from samevoice.io.audio.recording import Recording
 from samevoice.io.datasets.dataset import Dataset, DatasetSource, Utterance, as_dataset
 from samevoice.io.kaldi.scp import CommandAudio
 from samevoice.pipeline import cancellation
-from samevoice.pipeline.jobs.executors import Cluster, Executor, Item, Outcome, Threads, limit_blas
+from samevoice.pipeline.jobs.executors import Cluster, Executor, Threads, limit_blas
 from samevoice.pipeline.options import JobOptions, require_known
 from samevoice.pipeline.speech_reader import require_rate
-
-Value = TypeVar("Value")
 
 _FEWEST_SHARDS = 32
 
@@ -56,7 +54,7 @@ class Job:
     def __exit__(self, *failure: object) -> None:
         self._stack.close()
 
-    def map(
+    def map[Item, Outcome](
         self, task: Callable[[Item], Outcome], items: Sequence[Item], stage: str = "", most_at_once: int = 1 << 30
     ) -> Iterator[Outcome]:
         """Yield the task's outcome for each item, in order."""
@@ -106,7 +104,7 @@ class Job:
             warn(message)
 
 
-def run_or_skip(task: Callable[[Item], Outcome], item: Item, skip_bad: bool) -> Outcome | SamevoiceError:
+def run_or_skip[Item, Outcome](task: Callable[[Item], Outcome], item: Item, skip_bad: bool) -> Outcome | SamevoiceError:
     """With `skip_bad`, a bad recording's error is the outcome. A fault of the machine always stops the run."""
     cancellation.check()
     try:
@@ -119,13 +117,13 @@ def run_or_skip(task: Callable[[Item], Outcome], item: Item, skip_bad: bool) -> 
         return type(error)(str(error))  # without its traceback, which holds on to the audio
 
 
-def shards(items: Sequence[Value], largest: int = 128) -> list[Sequence[Value]]:
+def shards[Value](items: Sequence[Value], largest: int = 128) -> list[Sequence[Value]]:
     """Cut work into parts. The cuts do not depend on the machine, so neither does the order of sums."""
     size = min(max(-(-len(items) // _FEWEST_SHARDS), 1), largest)
     return [items[first : first + size] for first in range(0, len(items), size)]
 
 
-def _read_shard(
+def _read_shard[Outcome, Value](
     read: Callable[[Utterance], Outcome], finish: Callable[[list[Any]], Value], skip_bad: bool, items: Sequence[Any]
 ) -> tuple[list[Value], list[tuple[str, SamevoiceError]]]:
     outcomes = [(item, run_or_skip(read, item[0], skip_bad)) for item in items]

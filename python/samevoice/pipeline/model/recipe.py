@@ -95,7 +95,7 @@ class Recipe(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
         return FrontEnds([self.front_end, *map(self.front_end_of, self.branches.values())])
 
     @classmethod
-    def load(cls, source: "RecipeSource", settings: Mapping[str, Any] | None = None) -> Self:
+    def load(cls, source: RecipeSource, settings: Mapping[str, Any] | None = None) -> Self:
         """Take a built-in recipe's name or a TOML file, then change `settings`.
 
         A key is a dotted path such as `front_end.window`, or the end of one.

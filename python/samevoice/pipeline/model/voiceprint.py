@@ -33,7 +33,7 @@ class BranchEnrollment(NamedTuple):
     def shapes(self) -> dict[str, tuple[int, ...]]:
         return {name: array.shape for name, array in self.statistics.items()}
 
-    def plus(self, other: "BranchEnrollment") -> "BranchEnrollment":
+    def plus(self, other: BranchEnrollment) -> BranchEnrollment:
         if self.shapes != other.shapes:
             raise SamevoiceError("the voiceprints' statistics differ in shape, so one of them is damaged")
         sums = {name: array + other.statistics[name] for name, array in self.statistics.items()}

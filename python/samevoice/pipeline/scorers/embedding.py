@@ -42,8 +42,10 @@ class CosineModels(VectorModels):
         self.qualities = self.embeddings.qualities
 
     def score(self, tests: Embeddings) -> Floats:
-        scores, own = tests.vectors @ self.embeddings.vectors.T, self.embeddings.nuisances
-        return scores if own is None or tests.nuisances is None else scores - tests.nuisances @ own.T
+        scores: Floats = tests.vectors @ self.embeddings.vectors.T
+        if (own := self.embeddings.nuisances) is not None and tests.nuisances is not None:
+            scores -= tests.nuisances @ own.T
+        return scores
 
     def score_cohort(self, cohort: Cohort, members: Callable[[], VectorModels]) -> Floats:
         return members().score(self.embeddings).T

@@ -106,7 +106,7 @@ class GmmScorer(Scorer):
     def cohort_models(self, cohort: Cohort, backend: str | None) -> SpeakerModels:
         sexes: Sequence[str | None] = cohort.labels.sexes or [None] * len(cohort.lengths)
         members = [self.enroll(frames.astype(np.float32)) for frames in cohort.entries()]
-        return self.models(list(map(Enrollment, members, sexes)), backend)
+        return self.models(list(map(Enrollment, members, sexes, strict=True)), backend)
 
     def models(self, enrollments: Sequence[Enrollment], backend: str | None) -> SpeakerModels:
         choices = np.array([self._choose(enrollment) for enrollment in enrollments])
@@ -121,15 +121,15 @@ class GmmScorer(Scorer):
             return _GmmModels(groups, [enrollment.sex for enrollment in enrollments])
         return _GmmModels(groups, [list(self._backgrounds)[choice] for choice in choices])
 
-    def row_width(self, models: Sequence["_GmmModels"]) -> int:
+    def row_width(self, models: Sequence[_GmmModels]) -> int:
         return sum(len(each.sexes) for each in models) + 1
 
-    def accumulate(self, frames: Floats, step: int, models: Sequence["_GmmModels"]) -> Floats:
+    def accumulate(self, frames: Floats, step: int, models: Sequence[_GmmModels]) -> Floats:
         """A row is each model's sum of log-likelihood ratios, then the number of frames."""
         counts = np.minimum(len(frames) - np.arange(0, len(frames), step), step)
         return np.column_stack([*(each.sum_ratios(frames, step) for each in models), counts.astype(np.float32)])
 
-    def score(self, rows: Floats, models: Sequence["_GmmModels"]) -> tuple[Floats, None]:
+    def score(self, rows: Floats, models: Sequence[_GmmModels]) -> tuple[Floats, None]:
         return rows[:, :-1] / rows[:, -1:], None
 
     def _choose(self, enrollment: Enrollment) -> int:
@@ -167,7 +167,7 @@ class _GmmModels(SpeakerModels):
         return np.array([self.sum_ratios(own.astype(np.float32), len(own))[0] / len(own) for own in cohort.entries()])
 
 
-def _select(settings: GmmSettings, data: TrainingData) -> dict[str, "FeatureStore"]:
+def _select(settings: GmmSettings, data: TrainingData) -> dict[str, FeatureStore]:
     """The training frames of each UBM, as far as the data's labels allow."""
     utterances = data.background.utterances
     wanted = [each for each in utterances if (each.handset or "").casefold() == settings.handset.casefold()]
@@ -185,7 +185,7 @@ def _select(settings: GmmSettings, data: TrainingData) -> dict[str, "FeatureStor
         else:
             data.note("the data does not label speakers of both sexes, so there is one UBM for everyone")
 
-    def frames_of(group: Sequence[object]) -> "FeatureStore":
+    def frames_of(group: Sequence[object]) -> FeatureStore:
         identities = set(map(id, group))
         return data.background.derive(lambda utterance: id(utterance) in identities, step=settings.frame_step)
 
@@ -193,4 +193,5 @@ def _select(settings: GmmSettings, data: TrainingData) -> dict[str, "FeatureStor
 
 
 def _rotate(axes: Floats, frames: Floats) -> Floats:
-    return frames @ axes
+    rotated: Floats = frames @ axes
+    return rotated

@@ -40,11 +40,11 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
 
 
 class TrainingData(NamedTuple):
-    background: "FeatureStore"
-    labelled: "FeatureStore"
+    background: FeatureStore
+    labelled: FeatureStore
     """For whatever learns from the speakers' labels."""
     front_end: FrontEnd
-    ubm: "Gmm | None"
+    ubm: Gmm | None
     """The user's own, in place of training one."""
     note: Callable[[str], None]
     """Tells the user what the data made the scorer leave out."""
@@ -93,7 +93,7 @@ class Scorer(ABC):
     """False if it was trained elsewhere, so that the system has no model of normal speech to adapt to."""
     window_frames = 20
     """The finest window that is worth a row."""
-    ubm: "Gmm | None" = None
+    ubm: Gmm | None = None
     """The UBM, if there is just one and it takes the front end's features as they are."""
     enrollment_shapes: dict[str, tuple[int, ...]]
     """Of the arrays that `enroll` gives."""

@@ -61,7 +61,7 @@ class OnnxScorer(EmbeddingScorer):
     tells_voices_apart = True
     window_frames = 50
 
-    def __init__(self, settings: OnnxSettings, network: "OnnxFile", arrays: Arrays) -> None:
+    def __init__(self, settings: OnnxSettings, network: OnnxFile, arrays: Arrays) -> None:
         self.settings, self._network = settings, network
         self._peaks_hz = as_finite(arrays["peaks_hz"], np.float64, (None,), "the filters' peaks")
         trial = np.sin(np.outer(np.arange(_SHORTEST_RUN), self._peaks_hz), dtype=np.float32) + _FULL_SCALE
@@ -70,7 +70,7 @@ class OnnxScorer(EmbeddingScorer):
         self.width, self.enrollment_shapes = size + 3, {"statistics": (size + 3,)}
 
     @classmethod
-    def new(cls, settings: OnnxSettings, network: "OnnxFile", front_end: FrontEnd) -> Self:
+    def new(cls, settings: OnnxSettings, network: OnnxFile, front_end: FrontEnd) -> Self:
         return cls(settings, network, {"peaks_hz": front_end.mfcc.corners_hz[1:-1]})
 
     @classmethod

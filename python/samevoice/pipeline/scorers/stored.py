@@ -50,6 +50,6 @@ class StoredScorer(BackendScorer):
 
     def centered(self, rows: Floats) -> Self:
         """With the mean of these tests as its origin. Voiceprints stay valid."""
-        scorer, mean = copy(self), self.embeddings(rows).vectors.mean(axis=0)
+        scorer, mean = copy(self), self.embeddings(rows).vectors.mean(axis=0, dtype=np.float64)
         scorer._backend = replace(self._backend, projection=replace(self._backend.projection, mean=mean))
         return scorer

@@ -32,7 +32,7 @@ class UbmSettings(Settings, frozen=True, kw_only=True):
         return _LEAST_BYTES + 100 * self.num_components * dims, 4 * dims * frames / self.frame_step
 
 
-def train_ubm(settings: UbmSettings, thinned: "FeatureStore", stage: str = "Training the UBM") -> gmm.Gmm:
+def train_ubm(settings: UbmSettings, thinned: FeatureStore, stage: str = "Training the UBM") -> gmm.Gmm:
     """`thinned` already has only one frame in `frame_step`."""
     if thinned.num_frames < settings.num_components:
         raise SamevoiceError(

@@ -65,24 +65,24 @@ class TrialScores(NamedTuple):
     def calibration_inputs(self) -> tuple[Floats, Floats, Floats]:
         return self.branch_scores, self.seconds, self.qualities
 
-    def pick(self, *index: object) -> "TrialScores":
+    def pick(self, *index: object) -> TrialScores:
         return TrialScores(*(array[index] for array in self))  # type: ignore[index, arg-type]
 
-    def best(self) -> "TrialScores":
+    def best(self) -> TrialScores:
         """(tests, voiceprints) -> (voiceprints,): the highest-scoring test for each."""
         highest = self.pick(self.scores.argmax(axis=0), np.arange(self.scores.shape[1]))
         return highest._replace(comparisons=self.comparisons.sum(axis=0, dtype=np.int32))
 
-    def with_flaws(self, quality: AudioQuality) -> "TrialScores":
+    def with_flaws(self, quality: AudioQuality) -> TrialScores:
         """Of the test."""
         return self._replace(flaws=self.flaws | flaws_of(quality))
 
     @staticmethod
-    def stack(rows: Sequence["TrialScores"]) -> "TrialScores":
+    def stack(rows: Sequence[TrialScores]) -> TrialScores:
         return TrialScores(*map(np.stack, zip(*rows, strict=True)))
 
     @staticmethod
-    def join(runs: Sequence["TrialScores"]) -> "TrialScores":
+    def join(runs: Sequence[TrialScores]) -> TrialScores:
         return TrialScores(*map(np.concatenate, zip(*runs, strict=True)))
 
 
@@ -124,7 +124,7 @@ class Candidates:
         """(frames, dims) -> one row, or one for each `step` frames."""
         step = step or len(frames)
         starts, own = np.arange(0, len(frames), step), frames[:, : self.model.front_end.dims]
-        parts = [np.minimum(len(frames) - starts, step)[:, None]]
+        parts = [np.minimum(len(frames) - starts, step)[:, None].astype(np.float32)]
         parts += [np.add.reduceat(model.log_likelihood(own), starts)[:, None] for model in self._handsets.values()]
         parts += [each.branch.scorer.accumulate(frames[:, each.columns], step, each.models) for each in self._branches]
         return np.hstack(parts, dtype=np.float32)

@@ -167,7 +167,7 @@ class DecisionRule:
         """The score that a trial needs if its speech is as long as is usual among these."""
         if self.threshold is not None:
             return self.threshold
-        levels = np.linspace(-1, 1, 2001, dtype=np.float32) * 4 * max(abs(scores.scores).max(), 1)
+        levels = np.linspace(-1, 1, 2001, dtype=np.float32) * 4 * abs(scores.scores).max(initial=1)
         usual = scores.pick(np.full(len(levels), scores.seconds[:, 1].argsort()[len(scores.scores) // 2]))
         trials = usual._replace(scores=levels, branch_scores=levels[:, None] + 0 * usual.branch_scores)
         accepted = levels[self.decide(calibration, trials, people).accepted]

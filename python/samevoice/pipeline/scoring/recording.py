@@ -32,7 +32,7 @@ class ChannelStatistics(NamedTuple):
     quality: AudioQuality = AudioQuality()
     channel: int | None = None
 
-    def transformed(self, speech: Speech) -> tuple["ChannelStatistics", Speech]:
+    def transformed(self, speech: Speech) -> tuple[ChannelStatistics, Speech]:
         """Take note of the next piece of speech, and return it as the scorers are to see it."""
         selector = self.selector.update(speech.frames)
         quality = self.quality.plus(quality_of(speech, selector.model.front_end))
@@ -40,7 +40,7 @@ class ChannelStatistics(NamedTuple):
 
     def accumulate(
         self, candidates: Candidates, speech: Speech, last_seconds: float | None = None
-    ) -> "ChannelStatistics":
+    ) -> ChannelStatistics:
         """With `last_seconds`, speech before the last so many is forgotten."""
         if not len(speech.frames):
             return self
@@ -62,14 +62,14 @@ class ChannelStatistics(NamedTuple):
             rows = np.add.reduceat(rows, np.unique(shares, return_index=True)[1])
         return noted._replace(rows=rows)
 
-    def _within(self, candidates: Candidates, new_rows: Floats, seconds: float) -> "ChannelStatistics":
+    def _within(self, candidates: Candidates, new_rows: Floats, seconds: float) -> ChannelStatistics:
         rows = new_rows if self.rows is None else np.concatenate([self.rows, new_rows])
         ages = rows[::-1, 0].cumsum() * candidates.model.front_end.frame_seconds
         kept = max(int(np.searchsorted(ages, seconds + 1e-3)), 1)
         share = float(ages[kept - 1]) / self.quality.speech_seconds
         return self._replace(rows=rows[-kept:], quality=AudioQuality(*(share * each for each in self.quality)))
 
-    def finished(self, is_narrow: bool, channel: int | None = None) -> "ChannelStatistics":
+    def finished(self, is_narrow: bool, channel: int | None = None) -> ChannelStatistics:
         quality = self.quality._replace(narrow_seconds=is_narrow * self.quality.speech_seconds)
         return self._replace(quality=quality, channel=channel)
 
@@ -103,7 +103,7 @@ def match(
     for own in recordings:
         each = [scores.pick(row).with_flaws(channel.quality) for row, channel in enumerate(own, first)]
         best = each[0] if len(own) == 1 else TrialScores.stack(each).best()
-        matches.append(Match(best, own, scores.scores[first : first + len(own)].argmax(axis=0)))
+        matches.append(Match(best, own, scores.scores[first : first + len(own)].argmax(axis=0).astype(np.int32)))
         first += len(own)
     return matches
 

@@ -151,7 +151,8 @@ def _recentered(frames: Floats, weights: Floats, step: int, front_ends: FrontEnd
     starts = np.arange(0, len(frames), step)
     counts = np.diff(starts, append=len(frames))
     means = weights @ np.add.reduceat(frames, starts) / (weights @ counts)[:, None]
-    return frames - np.repeat(means * front_ends.centered_columns, counts, axis=0).astype(np.float32)
+    centered: Floats = frames - np.repeat(means * front_ends.centered_columns, counts, axis=0).astype(np.float32)
+    return centered
 
 
 def _spans(piece: Speech) -> Iterator[Speech]:

@@ -29,7 +29,7 @@ class TransformSelector(NamedTuple):
             return self.option
         return ["none", *self.model.transforms][int(np.append(0, self.leads).argmax())]
 
-    def update(self, frames: Floats) -> "TransformSelector":
+    def update(self, frames: Floats) -> TransformSelector:
         if self.option != "auto":
             return self
         own, background = frames[:, : self.model.front_end.dims], self.model.background

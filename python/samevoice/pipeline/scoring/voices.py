@@ -25,7 +25,7 @@ def likeness(model: SystemModel, rows: Floats) -> Floats:
     """The separator's rows -> (rows, rows): their cosines, less what the nearest strangers would reach."""
     assert model.separator
     embeddings, (branch,) = model.separator.embeddings(rows), model.branches
-    cosines = embeddings.vectors @ embeddings.vectors.T
+    cosines: Floats = embeddings.vectors @ embeddings.vectors.T
     if not branch.cohort:
         return cosines - np.float32(_USUAL_BASELINE)
     strangers = cast(VectorModels, branch.cohort_models(None)).score(embeddings)

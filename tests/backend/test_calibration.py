@@ -86,7 +86,7 @@ def test_the_logistic_regression_agrees_with_scikit_learn():
     terms = np.column_stack([5 * scores + 2, scores * rng.random(3000), rng.normal(size=3000)])
     weights = logistic_regression(np.column_stack([terms, np.ones(3000)]), is_target, ridge=20)
     balance = {False: is_target.sum() / (~is_target).sum(), True: 1}
-    reference = make_pipeline(StandardScaler(), LogisticRegression(C=1 / 20, class_weight=balance, tol=1e-10))
+    reference = make_pipeline(StandardScaler(), LogisticRegression(alpha=20, class_weight=balance, tol=1e-10))
     expected = reference.fit(terms, is_target).decision_function(terms)
     np.testing.assert_allclose(terms @ weights[:-1] + weights[-1], expected, atol=1e-4)
 

@@ -259,7 +259,7 @@ def test_a_bad_file_is_named_from_its_header(write, refused, content, cause):
 @pytest.mark.parametrize("value", [np.nan, np.inf])
 def test_samples_that_are_not_finite(write, voice, refused, value):
     with refused("bad.wav", "NaN"):
-        Audio.read(write("bad.wav", encoded(np.append(voice(), value), "WAV", "FLOAT")))
+        Audio.read(write("bad.wav", encoded(np.append(voice(), np.float32(value)), "WAV", "FLOAT")))
 
 
 @pytest.mark.parametrize("container", ["WAV", "RF64", "AIFF", "NIST", "AU", "FLAC", "W64", "CAF"])

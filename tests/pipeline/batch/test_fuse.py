@@ -24,7 +24,7 @@ def rows(scores, chosen):
 def test_weights_match_scikit_learn(prior):
     lists, labels = [system(0), system(1, -3)], TRIALS.is_target
     fused = sv.fuse(lists, TRIALS, prior=prior)
-    reference = LogisticRegression(C=1e9, tol=1e-9, class_weight={True: prior / 0.1, False: (1 - prior) / 0.9})
+    reference = LogisticRegression(alpha=1e-9, tol=1e-9, class_weight={True: prior / 0.1, False: (1 - prior) / 0.9})
     reference.fit(np.transpose([each.values for each in lists]), labels)
     assert fused.weights == pytest.approx(reference.coef_[0], rel=0.02)
     assert fused.offset == pytest.approx(reference.intercept_[0] - logit(prior), rel=0.02)

@@ -30,11 +30,14 @@ add_kernels(baseline)
 if(SAMEVOICE_X86 AND MSVC)
   add_kernels(avx2 /arch:AVX2)
   add_kernels(avx512 /arch:AVX512)
+  add_kernels(avx512vnni /arch:AVX512)
 elseif(SAMEVOICE_X86)
   add_kernels(avx2 -mavx2 -mfma)
-  add_kernels(avx512 -mavx512f -mavx512cd -mavx512dq -mavx512bw -mavx512vnni -mfma)
   # GCC 12 warns of the values that its own AVX-512 intrinsics leave undefined.
-  target_compile_options(avx512 PRIVATE "$<$<CXX_COMPILER_ID:GNU>:-Wno-uninitialized;-Wno-maybe-uninitialized>")
+  set(avx512_options -mavx512f -mavx512cd -mavx512dq -mavx512bw -mfma
+      "$<$<CXX_COMPILER_ID:GNU>:-Wno-uninitialized>" "$<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>")
+  add_kernels(avx512 ${avx512_options})
+  add_kernels(avx512vnni ${avx512_options} -mavx512vnni)
 endif()
 
 function(link_kernels target)

@@ -18,7 +18,7 @@ class Screening {
   };
 
   // With half the registers and no fused instruction, AVX2 gains under 1.4 times.
-  static bool pays(const Mixture& mixture) { return kTarget == InstructionSet::avx512 && mixture.screen; }
+  static bool pays(const Mixture& mixture) { return kTarget == InstructionSet::avx512vnni && mixture.screen; }
 
   explicit Screening(const Mixture& mixture)
       : mixture_(mixture),

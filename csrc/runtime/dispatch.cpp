@@ -20,8 +20,10 @@ std::vector<std::string> instruction_set_names() {
   std::vector<std::string> names{available.neon64 ? "neon" : "baseline"};
 #ifdef SAMEVOICE_X86
   if (available.fma3_avx2) names.push_back("avx2");
-  if (available.fma3_avx2 && available.avx512vnni_bw && available.avx512cd && available.avx512dq)
+  if (available.fma3_avx2 && available.avx512bw && available.avx512cd && available.avx512dq) {
     names.push_back("avx512");
+    if (available.avx512vnni_bw) names.push_back("avx512vnni");
+  }
 #endif
   return names;
 }

@@ -10,7 +10,7 @@
 namespace samevoice {
 
 // The baseline is SSE2 on x86-64 and NEON on Arm.
-enum class InstructionSet { baseline, avx2, avx512 };
+enum class InstructionSet { baseline, avx2, avx512, avx512vnni };
 
 // Those that this processor can run, slowest first.
 std::vector<std::string> instruction_set_names();
@@ -23,6 +23,7 @@ template <template <InstructionSet> class Kernels, class Job>
 auto dispatch(Job&& job) {
   [[maybe_unused]] const InstructionSet chosen = instruction_set();
 #ifdef SAMEVOICE_X86
+  if (chosen == InstructionSet::avx512vnni) return job(Kernels<InstructionSet::avx512vnni>{});
   if (chosen == InstructionSet::avx512) return job(Kernels<InstructionSet::avx512>{});
   if (chosen == InstructionSet::avx2) return job(Kernels<InstructionSet::avx2>{});
 #endif

@@ -82,10 +82,16 @@ XSIMD_INLINE Floats multiply_add(Floats left, Floats right, Floats sums) {
 
 // Adds both products of each lane's pair of codes. This is all that differs between instruction sets.
 XSIMD_INLINE Integers multiply_add(Integers left, Integers right, Integers sums) {
-#if XSIMD_WITH_AVX512F && defined(__GNUC__)
-  asm("vpdpwssd %2, %1, %0" : "+v"(sums.data) : "v"(left.data), "v"(right.data));
-#elif XSIMD_WITH_AVX512F
-  sums = _mm512_dpwssd_epi32(sums, left, right);
+#if XSIMD_WITH_AVX512F
+  if constexpr (kTarget == InstructionSet::avx512vnni) {
+#ifdef __GNUC__
+    asm("vpdpwssd %2, %1, %0" : "+v"(sums.data) : "v"(left.data), "v"(right.data));
+#else
+    sums = _mm512_dpwssd_epi32(sums, left, right);
+#endif
+  } else {
+    sums += Integers(_mm512_madd_epi16(left, right));
+  }
 #elif XSIMD_WITH_AVX2
   sums += Integers(_mm256_madd_epi16(left, right));
 #elif XSIMD_WITH_SSE2

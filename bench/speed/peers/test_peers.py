@@ -38,7 +38,7 @@ JOBS = [
     PldaScoring(100, 2000),
 ]
 MODULES = {"sidekit": "sidekit", "scikit_learn": "sklearn", "librosa": "librosa"}
-VECTORS = {"avx512": (16, ["-mavx512f"]), "avx2": (8, ["-mavx2", "-mfma"])}
+VECTORS = {"avx512vnni": (16, ["-mavx512f"]), "avx512": (16, ["-mavx512f"]), "avx2": (8, ["-mavx2", "-mfma"])}
 
 
 @pytest.fixture
